@@ -1,0 +1,16 @@
+# AGENTS_PACKAGES and AGENTS_FLAGS narrow a run:
+#   make test-agents AGENTS_PACKAGES=./runtimes/pi AGENTS_FLAGS='-run Steer -v'
+AGENTS_PACKAGES ?= $(sort $(dir $(shell grep -rlE --include='*_test.go' --exclude-dir=.tools '^//go:build (.* )?agents' .)))
+AGENTS_FLAGS ?=
+
+.PHONY: test-agents install-agents
+
+test-agents: install-agents ## Test with the real Codex, Pi and OpenClaw client, cut off from the network
+	@command -v redis-server >/dev/null || { echo "test-agents needs redis-server on PATH" >&2; exit 1; }
+	@make/agents/loopback-only.sh true
+	go mod download
+	PATH="$(CURDIR)/.tools/agents/node_modules/.bin:$(CURDIR)/.tools/node/bin:$$PATH" LANEQ_TEST_REDIS=real \
+		go test -count=1 -p 1 -timeout 20m -tags agents,realredis -exec "'$(CURDIR)/make/agents/loopback-only.sh'" $(AGENTS_FLAGS) $(AGENTS_PACKAGES)
+
+install-agents: ## Install the pinned agents, and Node if the one on PATH is too old, under .tools
+	@make/agents/install.sh
