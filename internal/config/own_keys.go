@@ -1,0 +1,87 @@
+package config
+
+import (
+	"cmp"
+
+	"github.com/laneq/laneq/redisq"
+)
+
+// readOwnKeys reads the laneq object, whose lane limits outrank those from OpenClaw's keys.
+func (f *File) readOwnKeys(n *node) {
+	defer n.refuseOtherKeys()
+	for name, entry := range n.key("lanes").entries() {
+		lane := readLane(entry)
+		lane.Limit = cmp.Or(lane.Limit, f.Queue.Lanes[name].Limit)
+		f.Queue.Lanes[name] = lane
+	}
+	f.Queue.Policy.PluginDebounce = mapOf(n.key("pluginDebounceMs"), readDebounce)
+	f.Queue.BotName = n.key("botName").text()
+	f.Queue.Shards = n.key("shards").positive()
+	f.Queue.Limits = readLimits(n.key("limits"))
+	f.Queue.Retention = readRetention(n.key("retention"))
+	f.Worker = readWorker(n.key("worker"))
+	f.Destinations = mapOf(n.key("destinations"), readDestination)
+	f.Runtimes = readRuntimes(n.key("runtimes"))
+}
+
+func readLane(n *node) redisq.LaneConfig {
+	defer n.refuseOtherKeys()
+	return redisq.LaneConfig{Limit: n.key("limit").positive(), Rate: readRate(n.key("rate"))}
+}
+
+func readRate(n *node) redisq.Rate {
+	defer n.refuseOtherKeys()
+	return redisq.Rate{Starts: n.required("starts").positive(), Per: n.required("per").duration()}
+}
+
+func readLimits(n *node) redisq.Limits {
+	defer n.refuseOtherKeys()
+	return redisq.Limits{
+		MessageBytes:    n.key("messageBytes").positive(),
+		SessionMessages: n.key("sessionMessages").positive(),
+		SessionBytes:    n.key("sessionBytes").positive(),
+		ReplyBytes:      n.key("replyBytes").positive(),
+		StoreBytes:      n.key("storeBytes").positive(),
+	}
+}
+
+// readRetention fills every field, so that removing a key from the file restores its default.
+func readRetention(n *node) redisq.Retention {
+	defer n.refuseOtherKeys()
+	standard := redisq.DefaultRetention()
+	return redisq.Retention{
+		Messages:      cmp.Or(n.key("messages").duration(), standard.Messages),
+		Events:        cmp.Or(n.key("events").duration(), standard.Events),
+		Deltas:        cmp.Or(n.key("deltas").duration(), standard.Deltas),
+		Conversations: cmp.Or(n.key("conversations").duration(), standard.Conversations),
+		EventBytes:    cmp.Or(n.key("eventBytes").positive(), standard.EventBytes),
+	}
+}
+
+func readWorker(n *node) redisq.WorkerConfig {
+	defer n.refuseOtherKeys()
+	return redisq.WorkerConfig{
+		Lease:         n.key("lease").duration(),
+		AbortGrace:    n.key("abortGrace").duration(),
+		RetryBackoff:  n.key("retryBackoff").duration(),
+		MaxFailures:   n.key("maxFailures").positive(),
+		DeltaInterval: n.key("deltaInterval").duration(),
+	}
+}
+
+func readDestination(n *node) Destination {
+	defer n.refuseOtherKeys()
+	return Destination{
+		URL:     n.required("url").httpURL(),
+		Secrets: n.required("secret").texts(),
+		Delivery: redisq.DeliveryConfig{
+			Queued:      n.key("queued").flag(),
+			Started:     n.key("started").flag(),
+			Previews:    n.key("previews").duration(),
+			Concurrency: n.key("concurrency").positive(),
+			Timeout:     n.key("timeout").duration(),
+			Backoff:     n.key("backoff").duration(),
+			GiveUpAfter: n.key("giveUpAfter").duration(),
+		},
+	}
+}
