@@ -1,0 +1,163 @@
+package modes_test
+
+import (
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/laneq/laneq/modes"
+)
+
+func store(s modes.Settings) modes.Command {
+	return modes.Command{Action: modes.Store, Name: "queue", Settings: s}
+}
+
+func inline(s modes.Settings, text string) modes.Command {
+	return modes.Command{Action: modes.SendInline, Name: "queue", Settings: s, Text: text}
+}
+
+func steer(name, text string) modes.Command {
+	return modes.Command{Action: modes.SendSteer, Name: name, Settings: modes.Settings{Mode: modes.Steer}, Text: text}
+}
+
+var (
+	show       = modes.Command{Action: modes.Show, Name: "queue"}
+	reset      = modes.Command{Action: modes.Reset, Name: "queue"}
+	stop       = modes.Command{Action: modes.Stop, Name: "stop"}
+	collect    = modes.Settings{Mode: modes.Collect}
+	everything = modes.Settings{Mode: modes.Collect, Debounce: new(500 * time.Millisecond), Cap: 25, Drop: modes.DropSummarize}
+)
+
+var commands = map[string]modes.Command{
+	"": {}, "hello": {}, "/": {}, "queue": {}, "see /queue": {}, "/queued": {}, "/queue/collect": {}, "//stop": {},
+	"/stop that": {}, "/stopwatch": {}, "/stop@": {}, "/help": {},
+
+	"/queue": show, " \n/Queue:\u00a0": show, "/queue@SomeBot": show,
+	"/queue default": reset, "/queue RESET\r\n": reset, "/queue: clear": reset,
+	"/stop": stop, "/STOP@SomeBot\n": stop,
+
+	"/queue collect":                store(collect),
+	"/queue:collect":                store(collect),
+	"/QUEUE@SomeBot:\u3000Coalesce": store(collect),
+	"/queue queue":                  store(modes.Settings{Mode: modes.Queue}),
+	"/queue debounce:0":             store(modes.Settings{Debounce: new(time.Duration(0))}),
+	"/queue collect cap:0":          store(collect),
+	"/queue cap:5 cap:-1":           store(modes.Settings{Cap: 5}),
+
+	"/queue collect debounce:0.5s cap:25 drop:summarize":    store(everything),
+	"/queue DROP=Summary Cap=25\ncollect\tdebounce=500":     store(everything),
+	"/queue collect debounce: 0.5s cap: 25 drop: summarize": store(everything),
+
+	"/queue collect  two\n\twords \xff ": inline(collect, "two\n\twords \xff "),
+	"/queue collect interrupt me":        inline(collect, "interrupt me"),
+	"/queue collect hello cap:3":         inline(collect, "hello cap:3"),
+	"/queue collect reset":               inline(collect, "reset"),
+	"/queue collect https://example.com": inline(collect, "https://example.com"),
+	"/queue collect /stop":               inline(collect, "/stop"),
+	"/queue cap:3 hello":                 inline(modes.Settings{Cap: 3}, "hello"),
+
+	"/steer go  left ": steer("steer", "go  left "),
+	"/Tell: 左へ":        steer("tell", "左へ"),
+	"/steer :)":        steer("steer", ":)"),
+}
+
+var mistakes = map[string][]string{
+	"/steer":                           {"/steer"},
+	"/tell: ":                          {"/tell"},
+	"/queue colect":                    {`"colect"`, "collect", "steer-backlog"},
+	"/queue hello there":               {`"hello"`},
+	"/queue reset cap:3":               {"reset"},
+	"/queue collect cap:":              {"cap", "whole number"},
+	"/queue collect cap:2.5 hello":     {`"2.5"`},
+	"/queue debounce:25h":              {"24h"},
+	"/queue cap: drop:all":             {`cap ""`, `"all"`},
+	"/queue \x1b[2J":                   {`"\x1b[2J"`},
+	"/queue x debounce:y cap:z drop:w": {`"x"`, "interrupt", `"y"`, "500ms", `"z"`, `"w"`, "summarize"},
+}
+
+func TestParseCommand(t *testing.T) {
+	for text, want := range commands {
+		if got := modes.ParseCommand(text, nil, ""); !reflect.DeepEqual(got, want) {
+			t.Errorf("%q\n got %+v\nwant %+v", text, got, want)
+		}
+	}
+}
+
+func TestAMistakeSetsNothingAndIsNamed(t *testing.T) {
+	for text, mentions := range mistakes {
+		got := modes.ParseCommand(text, nil, "")
+		if got.Action != modes.Invalid || got.Settings != (modes.Settings{}) || got.Text != "" {
+			t.Errorf("%q: got %+v", text, got)
+		}
+		wantMentions(t, got.Problem, mentions...)
+	}
+}
+
+func TestAHugeMistakeGetsAShortAnswer(t *testing.T) {
+	text := "/queue " + strings.Repeat("x", 1<<16) + strings.Repeat(" drop:all", 1<<13)
+	if got := modes.ParseCommand(text, nil, ""); got.Action != modes.Invalid || len(got.Problem) > 1000 {
+		t.Errorf("action %v, with an answer of %d bytes", got.Action, len(got.Problem))
+	}
+}
+
+func TestOnlyAllowedCommandsForThisBotAct(t *testing.T) {
+	for _, c := range []struct {
+		text    string
+		allowed []string
+		bot     string
+		want    modes.Action
+	}{
+		{"/stop", []string{}, "", modes.Plain},
+		{"/stop", []string{"queue"}, "", modes.Plain},
+		{"/queue nonsense", []string{"stop"}, "", modes.Plain},
+		{"/tell x", []string{"steer"}, "", modes.Plain},
+		{"/stop", []string{"queue", "/Stop"}, "", modes.Stop},
+		{"/stop", nil, "OurBot", modes.Stop},
+		{"/stop@ourbot", nil, "@OurBot", modes.Stop},
+		{"/stop@OurBot2", nil, "OurBot", modes.Plain},
+	} {
+		if got := modes.ParseCommand(c.text, c.allowed, c.bot).Action; got != c.want {
+			t.Errorf("%+v: got action %v", c, got)
+		}
+	}
+}
+
+func TestCheckCommands(t *testing.T) {
+	if err := modes.CheckCommands([]string{"queue", "/steer", "Tell", "stop"}); err != nil {
+		t.Error(err)
+	}
+	err := modes.CheckCommands([]string{"stop", "halt"})
+	if err == nil {
+		t.Fatal("an unknown command was accepted")
+	}
+	wantMentions(t, err.Error(), `"halt"`, "queue, steer, tell, stop")
+}
+
+func FuzzParseCommand(f *testing.F) {
+	for text := range commands {
+		f.Add(text)
+	}
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got := modes.ParseCommand(text, nil, "")
+		sends := got.Action == modes.SendInline || got.Action == modes.SendSteer
+		if sends != (got.Text != "") || !strings.HasSuffix(text, got.Text) {
+			t.Errorf("the text is not the end of the message: %+v", got)
+		}
+		if (got.Action == modes.Invalid) != (got.Problem != "") {
+			t.Errorf("exactly the invalid commands have a problem: %+v", got)
+		}
+		if canonical, err := got.Settings.Canonical(); err != nil || canonical != got.Settings {
+			t.Errorf("the settings are not canonical: %+v, %v", got, err)
+		}
+		if padded := modes.ParseCommand("\u2003"+text, nil, ""); !reflect.DeepEqual(padded, got) {
+			t.Errorf("leading space turns %+v into %+v", got, padded)
+		}
+		if denied := modes.ParseCommand(text, []string{}, ""); denied != (modes.Command{}) {
+			t.Errorf("a sender with no commands got %+v", denied)
+		}
+	})
+}
