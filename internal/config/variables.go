@@ -29,7 +29,9 @@ type TokenEnv struct {
 
 // IngressEnv is for a program that serves the HTTP API.
 type IngressEnv struct {
-	Listen string `env:"LANEQ_LISTEN" envDefault:"127.0.0.1:8080" help:"Address of the HTTP API; beyond loopback it needs a token"`
+	Listen     string `env:"LANEQ_LISTEN" envDefault:"127.0.0.1:8080" help:"Address of the HTTP API; beyond loopback it needs a token"`
+	MaxReaders int    `env:"LANEQ_MAX_READERS" envDefault:"10000" help:"Most open event streams, and most WebSockets"`
+	MaxWaiters int    `env:"LANEQ_MAX_WAITERS" envDefault:"10000" help:"Most requests held by ?wait"`
 	TokenEnv
 }
 
