@@ -1,0 +1,6 @@
+import Redis from "ioredis";
+
+/** @param {import("./driver.js").Options} options */
+export function connect({ redis, settings }) {
+  return new Redis(`redis://${redis}`, { maxRetriesPerRequest: null, enableAutoPipelining: settings.pipeline === 1 });
+}
