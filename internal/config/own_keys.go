@@ -82,6 +82,7 @@ func readDestination(n *node) Destination {
 			Timeout:     n.key("timeout").duration(),
 			Backoff:     n.key("backoff").duration(),
 			GiveUpAfter: n.key("giveUpAfter").duration(),
+			Lease:       n.key("lease").duration(),
 		},
 	}
 }
