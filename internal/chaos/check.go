@@ -1,0 +1,177 @@
+package chaos
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// Kind is a way to break a promise.
+type Kind string
+
+// The kinds of violation.
+const (
+	TwoHolders    Kind = "two fence holders"
+	OverLimit     Kind = "lane over its limit"
+	Lost          Kind = "lost"
+	WrongOutcome  Kind = "wrong outcome"
+	OutOfOrder    Kind = "out of order"
+	FinishedTwice Kind = "finished twice"
+	RanTwice      Kind = "ran twice"
+	NotDeduped    Kind = "duplicate accepted"
+	Leaked        Kind = "leaked"
+)
+
+// Violations lists what went wrong, by kind.
+type Violations map[Kind][]string
+
+func (v Violations) add(kind Kind, format string, args ...any) {
+	v[kind] = append(v[kind], fmt.Sprintf(format, args...))
+}
+
+// Check returns every violation that the evidence proves.
+func Check(e Evidence) Violations {
+	c := checker{Violations: Violations{}, messages: map[Key]Message{}, attempts: map[string]Attempt{}}
+	for _, m := range e.Messages {
+		c.messages[m.Key] = m
+	}
+	sessions := map[string][]Attempt{}
+	for _, a := range e.Attempts {
+		c.attempts[a.Name] = a
+		sessions[a.Session] = append(sessions[a.Session], a)
+	}
+	for _, attempts := range sessions {
+		slices.SortFunc(attempts, func(a, b Attempt) int { return cmp.Compare(a.From, b.From) })
+		c.fences(attempts)
+		c.runs(attempts)
+		c.order(attempts)
+	}
+	for lane, peak := range Peaks(e.Attempts) {
+		if peak > e.Limits[lane] {
+			c.add(OverLimit, "%s had %d runs at once, with a limit of %d", lane, peak, e.Limits[lane])
+		}
+	}
+	delivered := c.deliveries(e.Deliveries)
+	for _, m := range e.Messages {
+		c.outcome(m, delivered[m.Key])
+	}
+	for _, leftover := range e.Leftovers {
+		c.add(Leaked, "%s", leftover)
+	}
+	return c.Violations
+}
+
+type checker struct {
+	Violations
+	messages map[Key]Message
+	attempts map[string]Attempt
+}
+
+// fences, runs and order each take one session's attempts, in the order in which they began.
+func (c checker) fences(attempts []Attempt) {
+	for i, next := range attempts[1:] {
+		if before := attempts[i]; next.From < before.Until || next.Fence <= before.Fence {
+			c.add(TwoHolders, "%+v and %+v", before, next)
+		}
+	}
+}
+
+// runs checks that a run's attempts follow each other directly, and that none follows its result.
+func (c checker) runs(attempts []Attempt) {
+	left := map[string]bool{}
+	for i, next := range attempts[1:] {
+		before := attempts[i]
+		switch {
+		case left[next.Run]:
+			c.add(OutOfOrder, "%+v went back to a run after another had started", next)
+		case next.Run != before.Run:
+			left[before.Run] = true
+		case next.Number <= before.Number:
+			c.add(RanTwice, "%+v does not count on from %+v", next, before)
+		case c.messages[Key{before.Session, before.Saw[0]}].Outcome.Result == before.Name:
+			c.add(FinishedTwice, "%+v has its result recorded, yet was followed by %+v", before, next)
+		}
+	}
+}
+
+// order checks the first sight of each message, and that it belongs to one run.
+func (c checker) order(attempts []Attempt) {
+	seen, latest := map[int]bool{}, 0
+	for _, a := range attempts {
+		for i, number := range a.Saw {
+			m := c.messages[Key{a.Session, number}]
+			switch {
+			case m.Number == 0 || m.Refused:
+				c.add(WrongOutcome, "%+v saw message %d, which was never accepted", a, number)
+			case slices.Contains(a.Saw[:i], number):
+				c.add(RanTwice, "%+v saw message %d twice", a, number)
+			case m.Outcome.Run != a.Run && m.Mode != "steer-backlog": // that mode keeps a copy for a later run
+				c.add(RanTwice, "%+v was also seen by %+v", m, a)
+			}
+			if !seen[number] && m.Mode != "interrupt" {
+				if number < latest {
+					c.add(OutOfOrder, "%+v saw message %d after %d", a, number, latest)
+				}
+				seen[number], latest = true, max(latest, number)
+			}
+		}
+	}
+}
+
+// deliveries allows an outcome to be delivered again, but a message to have only one.
+func (c checker) deliveries(all []Delivery) map[Key]Delivery {
+	first := map[Key]Delivery{}
+	for _, d := range all {
+		for _, number := range d.Messages {
+			key := Key{d.Session, number}
+			if earlier, ok := first[key]; !ok {
+				first[key] = d
+			} else if earlier.ID != d.ID || earlier.Outcome != d.Outcome {
+				c.add(FinishedTwice, "%+v and %+v", earlier, d)
+			}
+		}
+	}
+	return first
+}
+
+func (c checker) outcome(m Message, delivered Delivery) {
+	if m.AcceptedAgain {
+		c.add(NotDeduped, "%+v", m)
+	}
+	switch state, by := m.Outcome.State, c.attempts[m.Outcome.Result]; {
+	case m.Refused:
+		if state != "" {
+			c.add(WrongOutcome, "%+v was refused, yet stored", m)
+		}
+	case state == "" || state == "waiting" || state == "running":
+		c.add(Lost, "%+v never ended", m)
+	case delivered.ID == "":
+		c.add(Lost, "the outcome of %+v was never delivered", m)
+	case delivered.Outcome != m.Outcome:
+		c.add(FinishedTwice, "%+v was delivered as %+v", m, delivered)
+	case state != "completed" && !m.MayBeCutShort:
+		c.add(WrongOutcome, "nothing was done to stop %+v", m)
+	case state == "completed" && (by.Session != m.Session || !slices.Contains(by.Saw, m.Number)):
+		c.add(Lost, "%+v was completed by an attempt that never saw it: %+v", m, by)
+	}
+}
+
+// Peaks returns the most attempts that held a fence at one time, by lane.
+func Peaks(attempts []Attempt) map[string]int {
+	type change struct {
+		at   int64
+		by   int
+		lane string
+	}
+	var changes []change
+	for _, a := range attempts {
+		changes = append(changes, change{a.From, +1, a.Lane}, change{a.Until, -1, a.Lane})
+	}
+	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), a.by-b.by) })
+	active, peaks := map[string]int{}, map[string]int{}
+	for _, c := range changes {
+		active[c.lane] += c.by
+		peaks[c.lane] = max(peaks[c.lane], active[c.lane])
+	}
+	return peaks
+}

@@ -1,0 +1,74 @@
+package chaos
+
+import "testing"
+
+// soundEvidence has a run that was retried and took a steer, a second run, and another session.
+func soundEvidence() Evidence {
+	first, second, other := Outcome{"completed", "r1", "b"}, Outcome{"completed", "r2", "c"}, Outcome{"completed", "r3", "d"}
+	return Evidence{
+		Limits: map[string]int{"main": 2},
+		Messages: []Message{
+			{Key: Key{"s", 1}, Outcome: first},
+			{Key: Key{"s", 2}, Outcome: first},
+			{Key: Key{"s", 3}, Outcome: second},
+			{Key: Key{"s", 4}, Refused: true},
+			{Key: Key{"t", 1}, Outcome: other},
+		},
+		Attempts: []Attempt{
+			{Name: "a", Session: "s", Lane: "main", Run: "r1", Number: 1, Fence: 1, Saw: []int{1}, From: 10, Until: 19},
+			{Name: "b", Session: "s", Lane: "main", Run: "r1", Number: 2, Fence: 2, Saw: []int{1, 2}, From: 20, Until: 29},
+			{Name: "c", Session: "s", Lane: "main", Run: "r2", Number: 1, Fence: 3, Saw: []int{3}, From: 30, Until: 39},
+			{Name: "d", Session: "t", Lane: "main", Run: "r3", Number: 1, Fence: 4, Saw: []int{1}, From: 10, Until: 39},
+		},
+		Deliveries: []Delivery{
+			{"d1", "s", []int{1, 2}, first},
+			{"d1", "s", []int{1, 2}, first},
+			{"d2", "s", []int{3}, second},
+			{"d3", "t", []int{1}, other},
+		},
+	}
+}
+
+func TestSoundEvidencePasses(t *testing.T) {
+	if found := Check(soundEvidence()); len(found) > 0 {
+		t.Fatal(found)
+	}
+}
+
+func TestEachBrokenPromiseIsFound(t *testing.T) {
+	for name, c := range map[string]struct {
+		want  Kind
+		spoil func(*Evidence)
+	}{
+		"a write after the next attempt began": {TwoHolders, func(e *Evidence) { e.Attempts[0].Until = 21 }},
+		"a fence that does not rise":           {TwoHolders, func(e *Evidence) { e.Attempts[1].Fence = 1 }},
+		"more runs than slots":                 {OverLimit, func(e *Evidence) { e.Limits["main"] = 1 }},
+		"a forgotten message":                  {Lost, func(e *Evidence) { e.Messages[4].Outcome = Outcome{} }},
+		"a message left waiting":               {Lost, func(e *Evidence) { e.Messages[4].Outcome.State = "waiting" }},
+		"an outcome never delivered":           {Lost, func(e *Evidence) { e.Deliveries = e.Deliveries[:3] }},
+		"a steer completed unseen":             {Lost, func(e *Evidence) { e.Attempts[1].Saw = []int{1} }},
+		"a refused message that is stored":     {WrongOutcome, func(e *Evidence) { e.Messages[3].Outcome.State = "waiting" }},
+		"a refused message that ran":           {WrongOutcome, func(e *Evidence) { e.Attempts[2].Saw = []int{3, 4} }},
+		"a failure without a cause": {WrongOutcome, func(e *Evidence) {
+			e.Messages[4].Outcome.State, e.Deliveries[3].Outcome.State = "failed", "failed"
+		}},
+		"a message that overtakes":    {OutOfOrder, func(e *Evidence) { e.Attempts[2].From, e.Attempts[2].Until = 1, 2 }},
+		"a retry behind the next run": {OutOfOrder, func(e *Evidence) { e.Attempts[1].Saw, e.Attempts[1].From = []int{1}, 40 }},
+		"two outcomes":                {FinishedTwice, func(e *Evidence) { e.Deliveries[1].ID = "d9" }},
+		"an outcome that changed":     {FinishedTwice, func(e *Evidence) { e.Messages[2].Outcome.State = "aborted" }},
+		"the result of a replaced attempt": {FinishedTwice, func(e *Evidence) {
+			e.Messages[0].Outcome.Result, e.Deliveries = "a", nil
+		}},
+		"a message in two runs":     {RanTwice, func(e *Evidence) { e.Attempts[2].Saw = []int{2, 3} }},
+		"a steer taken twice":       {RanTwice, func(e *Evidence) { e.Attempts[1].Saw = []int{1, 2, 2} }},
+		"an attempt number reused":  {RanTwice, func(e *Evidence) { e.Attempts[1].Number = 1 }},
+		"a duplicate taken for new": {NotDeduped, func(e *Evidence) { e.Messages[0].AcceptedAgain = true }},
+		"a slot never freed":        {Leaked, func(e *Evidence) { e.Leftovers = []string{"a slot"} }},
+	} {
+		evidence := soundEvidence()
+		c.spoil(&evidence)
+		if found := Check(evidence); found[c.want] == nil {
+			t.Errorf("%s: want %q, found %v", name, c.want, found)
+		}
+	}
+}
