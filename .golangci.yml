@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [realredis, agents, browser]
+  build-tags: [realredis, agents, browser, chaos]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, intrange, misspell, nolintlint, unconvert, usestdlibvars]

@@ -1,0 +1,222 @@
+-- Lane semaphores, one JSON field each in the hash at `key`. Slots are counted per worker and last as long
+-- as its lease.
+--
+--   held         WORKER -> slots
+--   waiters      "WORKER TICKET" of runs that need a slot to go on; they come before new turns
+--   configured   { limit, starts, per }
+--   limit, paused   an operator's changes
+--   held_until   no run starts before this time
+--   recent       { time, starts } within the rate's period, oldest first
+--
+-- A "wait" is 0 if there is room, the milliseconds until there may be, or -1 until `save` reports the lane.
+local UNTIL_TOLD = -1
+-- Starts this close together, as a share of the rate's period, are counted as one group.
+local RATE_GRAIN = 1 / 32
+
+return function(key, now, built_in_limits)
+  local semaphore, loaded, changed, opened = {}, {}, {}, {}
+
+  local function get(name)
+    if not loaded[name] then
+      local stored = redis.call('HGET', key, name)
+      local lane = stored and cjson.decode(stored) or {}
+      lane.held, lane.waiters = lane.held or {}, lane.waiters or {}
+      loaded[name] = lane
+    end
+    return loaded[name]
+  end
+
+  local function edit(name, may_open)
+    changed[name], opened[name] = true, opened[name] or may_open
+    return get(name)
+  end
+
+  local function configured_limit(name, lane)
+    return lane.configured and lane.configured.limit or built_in_limits[name] or 1
+  end
+
+  local function active(lane)
+    local total = 0
+    for _, slots in pairs(lane.held) do
+      total = total + slots
+    end
+    return total
+  end
+
+  local function free(name, lane)
+    return lane.paused and 0 or (lane.limit or configured_limit(name, lane)) - active(lane)
+  end
+
+  -- Returns how many starts the rate allows now, and when that next rises.
+  local function allowance(lane)
+    local rate, recent = lane.configured, lane.recent or {}
+    if not (rate and rate.starts) then
+      return math.huge
+    end
+    while recent[1] and recent[1][1] + rate.per <= now do
+      table.remove(recent, 1)
+    end
+    local left = rate.starts
+    for _, group in ipairs(recent) do
+      left = left - group[2]
+    end
+    return left, recent[1] and recent[1][1] + rate.per - now
+  end
+
+  local function room_behind(name, waiters)
+    local lane = get(name)
+    local slots = free(name, lane) - waiters
+    if slots <= 0 then
+      return 0, UNTIL_TOLD
+    elseif lane.held_until and lane.held_until > now then
+      return 0, lane.held_until - now
+    end
+    local starts, wait = allowance(lane)
+    if starts <= waiters then
+      return 0, wait or UNTIL_TOLD
+    end
+    return math.min(slots, starts - waiters), 0
+  end
+
+  local function note_starts(lane, count)
+    lane.recent = lane.recent or {}
+    local last = lane.recent[#lane.recent]
+    local grain = math.max(math.floor(lane.configured.per * RATE_GRAIN), 1)
+    if last and math.floor(last[1] / grain) == math.floor(now / grain) then
+      last[1], last[2] = now, last[2] + count
+    else
+      lane.recent[#lane.recent + 1] = { now, count }
+    end
+  end
+
+  local function refund_starts(lane, count)
+    while count > 0 and lane.recent and lane.recent[1] do
+      local last = lane.recent[#lane.recent]
+      local refunded = math.min(count, last[2])
+      last[2], count = last[2] - refunded, count - refunded
+      lane.recent[#lane.recent] = last[2] > 0 and last or nil
+    end
+  end
+
+  local function position(lane, waiter)
+    for i, other in ipairs(lane.waiters) do
+      if other == waiter then
+        return i
+      end
+    end
+  end
+
+  -- Returns how many new turns may start, and the wait.
+  function semaphore.room(name)
+    return room_behind(name, #get(name).waiters)
+  end
+
+  function semaphore.acquire(name, worker, count)
+    if count > 0 then
+      local lane = edit(name)
+      lane.held[worker] = (lane.held[worker] or 0) + count
+      if lane.configured and lane.configured.starts then
+        note_starts(lane, count)
+      end
+    end
+  end
+
+  -- `unused` of the slots started nothing, and do not count toward the rate.
+  function semaphore.release(name, worker, count, unused)
+    if count > 0 then
+      local lane = edit(name, select(2, semaphore.room(name)) ~= 0)
+      local left = (lane.held[worker] or 0) - count
+      lane.held[worker] = left > 0 and left or nil
+      refund_starts(lane, unused)
+    end
+  end
+
+  function semaphore.withdraw(name, worker, ticket)
+    local at = position(get(name), worker .. ' ' .. ticket)
+    if at then
+      table.remove(edit(name, true).waiters, at)
+    end
+  end
+
+  -- Takes one slot once the earlier waiters have theirs. Returns the wait.
+  function semaphore.ask(name, worker, ticket)
+    local lane, waiter = edit(name), worker .. ' ' .. ticket
+    local at = position(lane, waiter) or #lane.waiters + 1
+    lane.waiters[at] = waiter
+    local _, wait = room_behind(name, at - 1)
+    if wait == 0 then
+      semaphore.withdraw(name, worker, ticket)
+      semaphore.acquire(name, worker, 1)
+    end
+    return wait
+  end
+
+  function semaphore.names()
+    return redis.call('HKEYS', key)
+  end
+
+  function semaphore.release_all(worker)
+    for _, name in ipairs(semaphore.names()) do
+      local lane = edit(name, true)
+      lane.held[worker] = nil
+      for i = #lane.waiters, 1, -1 do
+        if string.sub(lane.waiters[i], 1, #worker) == worker then
+          table.remove(lane.waiters, i)
+        end
+      end
+    end
+  end
+
+  function semaphore.hold(name, time)
+    local lane = edit(name)
+    lane.held_until = math.max(lane.held_until or 0, time)
+  end
+
+  function semaphore.set_limit(name, limit)
+    edit(name, true).limit = limit
+  end
+
+  function semaphore.set_paused(name, paused)
+    edit(name, true).paused = paused or nil
+  end
+
+  function semaphore.reset(name)
+    local lane = edit(name, true)
+    lane.limit, lane.paused, lane.held_until = nil, nil, nil
+  end
+
+  function semaphore.configure(lanes)
+    for _, name in ipairs(semaphore.names()) do
+      edit(name, true).configured = nil
+    end
+    for name, configured in pairs(lanes) do
+      edit(name, true).configured = configured
+    end
+  end
+
+  function semaphore.describe(name)
+    local lane = get(name)
+    local configured, rate = configured_limit(name, lane), lane.configured or {}
+    return string.format('%d %d %d %d %d %d %d', lane.limit or configured, configured, active(lane),
+      lane.paused and 1 or 0, rate.starts or 0, rate.per or 0, math.max((lane.held_until or 0) - now, 0))
+  end
+
+  -- Writes the changes, and returns the lanes that someone may have been waiting for and that now have room.
+  function semaphore.save()
+    local with_room = {}
+    for name in pairs(changed) do
+      local lane = loaded[name]
+      with_room[#with_room + 1] = opened[name] and free(name, lane) > 0 and name or nil
+      lane.held, lane.waiters = next(lane.held) and lane.held or nil, lane.waiters[1] and lane.waiters or nil
+      lane.held_until = lane.held_until and lane.held_until > now and lane.held_until or nil
+      if next(lane) then
+        redis.call('HSET', key, name, cjson.encode(lane))
+      else
+        redis.call('HDEL', key, name)
+      end
+    end
+    return with_room
+  end
+
+  return semaphore
+end

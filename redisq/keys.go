@@ -1,0 +1,88 @@
+package redisq
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// shardKeyNames are the keys that every script call declares, in order. Lua knows them by these names.
+var shardKeyNames = []string{
+	"meta",         // hash: format, retention and counters for fences and deliveries
+	"sessions",     // hash: each session's state (lua/sessions.lua)
+	"ready",        // sorted set: every lane's line (lua/lines.lua)
+	"lanes",        // hash: each line's index, clock and counts
+	"tenants",      // hash: the last ticket of each tenant in line
+	"timers",       // sorted set: sessions waiting out a debounce or a backoff
+	"locks",        // hash: the worker of each locked session
+	"slots",        // hash: lane semaphores
+	"workers",      // sorted set: lease deadlines (lua/ops/workers.lua)
+	"profiles",     // hash: what each worker says of itself
+	"signals",      // sorted set: runs that their worker should look at
+	"tidy",         // sorted set: when each session next has something to expire
+	"orphans",      // set: children of aborted runs, yet to be aborted
+	"tasks",        // sorted set: background tasks by arrival
+	"dead",         // sorted set: dead letters by time
+	"totals",       // hash: counters for metrics
+	"destinations", // this and the next four: the outbox (lua/outbox.lua)
+	"outbox",
+	"outbox_order",
+	"set_aside",
+	"deliveries",
+}
+
+// keys names the keys of one shard. The hash tag comes before anything that a user chose.
+type keys struct{ prefix string }
+
+func newKeys(namespace string, shard, shards int) keys {
+	return keys{namespace + ":{" + shardTag(shard, shards) + "}:"}
+}
+
+func (k keys) shared(name string) string { return k.prefix + name }
+
+// session returns the inbox stream, the event log and the hash of message records.
+func (k keys) session(token string) (inbox, log, records string) {
+	return k.prefix + "inbox:" + token, k.prefix + "log:" + token, k.prefix + "records:" + token
+}
+
+func (k keys) store(token string) string  { return k.prefix + "store:" + token }
+func (k keys) lease(worker string) string { return k.prefix + "lease:" + worker }
+func (k keys) call(caller string) string  { return k.prefix + "call:" + caller }
+func (k keys) job(name string) string     { return k.prefix + "job:" + name }
+
+func workChannel(namespace string) string   { return namespace + ":work" }
+func eventsChannel(namespace string) string { return namespace + ":events" }
+
+// luaKeys is the Lua module "keys". After the shard's keys come the caller's two, then the sessions'.
+func luaKeys() string {
+	source := "local KEYS = KEYS\nreturn {"
+	for i, name := range shardKeyNames {
+		source += fmt.Sprintf(" %s = KEYS[%d],", name, i+1)
+	}
+	n := len(shardKeyNames)
+	return source + fmt.Sprintf(" call = KEYS[%d], lease = KEYS[%d], first_session = %d }", n+1, n+2, n+3)
+}
+
+const clusterSlots = 16384
+
+// shardTag returns a hash tag that puts the shards at even distances around a
+// Cluster's slots. Shard 0 has the same one whatever the count, which it stores.
+func shardTag(shard, shards int) string {
+	first := shard*clusterSlots/shards + 64
+	for salt := 0; ; salt++ {
+		tag := strconv.Itoa(shard) + "." + strconv.Itoa(salt)
+		if slot := int(crc16(tag)) % clusterSlots; slot >= first && slot < first+128 {
+			return tag
+		}
+	}
+}
+
+// crc16 is Redis Cluster's key hash (XMODEM), which go-redis does not export.
+func crc16(s string) (crc uint16) {
+	for i := range len(s) {
+		crc ^= uint16(s[i]) << 8
+		for range 8 {
+			crc = crc<<1 ^ crc>>15*0x1021
+		}
+	}
+	return crc
+}

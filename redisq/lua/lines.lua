@@ -1,0 +1,158 @@
+-- The sessions that are ready for a slot, in one line per lane.
+--
+-- All lines share a sorted set, so that a script can reach any lane through a declared key: a score is the
+-- lane's index times SPAN plus a ticket. A ticket is one more than the tenant's last, or than the lane's clock
+-- (the ticket served last) if that is later. So a tenant's sessions keep their order, and tenants take turns.
+local bell = require('bell')
+local buffer = require('buffer')
+local call = require('call')
+local keys = require('keys')
+
+local lines = {}
+
+local format = string.format
+
+local SPAN = 2 ^ 44
+lines.MAX_LANES = 256
+-- Workers already know of a line longer than this, and need no more names to start it in one call.
+local ANNOUNCED = 64
+
+local lane_writes, flush_lanes = buffer.hash(keys.lanes)
+local tenant_writes = buffer.hash(keys.tenants)
+local places, flush_places = buffer.sorted_set(keys.ready)
+local loaded = {}
+
+-- `depth` counts the lane's unfinished messages.
+local function decode(name, stored)
+  local index, clock, ready, depth = string.match(stored, '^(%d+) (%d+) (%S+) (%S+)$')
+  loaded[name] = {
+    name = name, stored = stored, index = tonumber(index), clock = tonumber(clock),
+    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {},
+  }
+  return loaded[name]
+end
+
+function lines.get(name)
+  if loaded[name] then
+    return loaded[name]
+  end
+  local stored = redis.call('HGET', keys.lanes, name)
+  return stored and decode(name, stored)
+end
+
+function lines.all()
+  local fields = redis.call('HGETALL', keys.lanes)
+  for i = 1, #fields, 2 do
+    if not loaded[fields[i]] then
+      decode(fields[i], fields[i + 1])
+    end
+  end
+  return loaded
+end
+
+local function free_index()
+  local index = redis.call('HLEN', keys.lanes)
+  if index < lines.MAX_LANES then
+    return index
+  end
+  for name, line in pairs(lines.all()) do
+    if line.depth == 0 and line.ready == 0 then
+      loaded[name], lane_writes[name] = nil, false
+      return line.index
+    end
+  end
+end
+
+-- Returns a lane's line, making it if need be, or nil when too many lanes are in use.
+function lines.ensure(name)
+  local line = lines.get(name)
+  local index = not line and free_index()
+  if index then
+    line = decode(name, format('%d 0 0 0', index))
+    lane_writes[name] = line.stored
+    flush_lanes()
+  end
+  return line
+end
+
+local function tenant_of(line, name)
+  local tenant = line.tenants[name]
+  if not tenant then
+    local field = line.name .. ' ' .. name
+    local stored = redis.call('HGET', keys.tenants, field)
+    local last, ready = string.match(stored or '0 0', '^(%d+) (%d+)$')
+    tenant = { field = field, stored = stored, last = tonumber(last), ready = tonumber(ready) }
+    line.tenants[name] = tenant
+  end
+  return tenant
+end
+
+function lines.join(s, at_front)
+  local line = lines.get(s.lane)
+  local tenant, ticket = tenant_of(line, s.tenant), 0
+  if not at_front then
+    ticket = math.max(tenant.ready > 0 and tenant.last or 0, line.clock) + 1
+    tenant.last = ticket
+  end
+  places[s.name] = format('%d', line.index * SPAN + ticket)
+  tenant.ready = tenant.ready + 1
+  if line.ready < ANNOUNCED and #line.joined < ANNOUNCED then
+    line.joined[#line.joined + 1] = s.name
+  end
+  line.ready = line.ready + 1
+end
+
+function lines.leave(s)
+  local line = lines.get(s.lane)
+  local tenant = tenant_of(line, s.tenant)
+  places[s.name] = false
+  tenant.ready = tenant.ready - 1
+  line.ready = math.max(line.ready - 1, 0)
+end
+
+-- Drops a name that has no ready session behind it.
+function lines.drop(name)
+  places[name] = false
+end
+
+function lines.contains(name)
+  flush_places()
+  return redis.call('ZSCORE', keys.ready, name) ~= false
+end
+
+-- Returns the first `count` names in a line.
+function lines.front(line, count)
+  flush_places()
+  local from = line.index * SPAN
+  local names = redis.call('ZRANGEBYSCORE', keys.ready, format('%d', from), format('(%d', from + SPAN),
+    'LIMIT', '0', format('%d', count))
+  if #names < count then
+    line.ready = #names
+  end
+  return names
+end
+
+-- Moves the clock to the ticket of a name that `front` has just returned.
+function lines.serve_through(line, name)
+  line.clock = math.max(line.clock, redis.call('ZSCORE', keys.ready, name) - line.index * SPAN)
+end
+
+call.defer(function()
+  for name, line in pairs(loaded) do
+    local encoded = format('%d %d %d %d', line.index, line.clock, line.ready, line.depth)
+    if encoded ~= line.stored then
+      lane_writes[name] = encoded
+    end
+    for _, tenant in pairs(line.tenants) do
+      local state = tenant.ready > 0 and format('%d %d', tenant.last, tenant.ready)
+      if state ~= tenant.stored then
+        tenant_writes[tenant.field] = state
+      end
+    end
+    if line.ready > 0 and #line.joined > 0 then
+      bell.ring(format('ready %s %d ', name, line.ready) .. table.concat(line.joined, ','))
+    end
+  end
+end)
+
+return lines

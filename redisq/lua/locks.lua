@@ -1,0 +1,5 @@
+-- This shard's session locks.
+local buffer = require('buffer')
+local keys = require('keys')
+
+return require('session_lock')(keys.locks, buffer.hash(keys.locks))

@@ -1,0 +1,111 @@
+-- Gives ready sessions to the calling worker.
+--
+-- Events: started.
+local call = require('call')
+local lines = require('lines')
+local locks = require('locks')
+local schedule = require('schedule')
+local sessions = require('sessions')
+local text = require('text')
+local turns = require('turns')
+
+local claim = {}
+
+-- Past this many bytes of messages, a claim only reserves.
+local MAX_ATTACHED = 4 * 1024 * 1024
+-- The worker declares this many of the next sessions in its next call, which then need no reserving.
+local LOOK_AHEAD = 64
+
+local function start(s)
+  return turns.start(s, not s.run and schedule.head(s))
+end
+
+-- Locks the first `count` sessions of a line, and starts those whose keys the call declared.
+-- Returns the started runs from index 2, the reserved names, and the names that are next in line.
+local function serve(line, count)
+  local started, reserved, attached = { '' }, {}, 0
+  local names = lines.front(line, count + LOOK_AHEAD)
+  count = math.min(count, #names)
+  if count > 0 then
+    sessions.prefetch(names, 1, count)
+    lines.serve_through(line, names[count])
+    turns.draw_fences(count)
+  end
+  for i = 1, count do
+    local s = sessions.open(names[i])
+    if s.phase == 'ready' then
+      lines.leave(s)
+      locks.acquire(s, call.caller)
+      -- A session that cannot start stays reserved, and fails alone in the next call.
+      local ok, run, size = false, nil, nil
+      if s.inbox and attached < MAX_ATTACHED then
+        ok, run, size = pcall(start, s)
+      end
+      if ok then
+        started[#started + 1] = run
+        attached = attached + size
+      else
+        reserved[#reserved + 1] = s.name
+      end
+    else
+      lines.drop(s.name)
+    end
+  end
+  return started, reserved, table.concat(names, ',', count + 1, #names)
+end
+
+local function claim_turns(lane, count, settle)
+  local line, started, reserved, ahead = lines.get(lane), { '' }, {}, ''
+  if line and line.ready > 0 and count > 0 then
+    started, reserved, ahead = serve(line, count)
+  end
+  local wait = settle(#started - 1 + #reserved)
+  started[1] = string.format('%d %d ', line and line.ready or 0, wait) .. text.join(reserved, ',') .. ' ' .. ahead
+  return text.join(started, '\t')
+end
+
+-- Returns slots as ops/slots.lua does and claims up to `wanted` turns, on the lane's home shard.
+-- Answers "READY WAIT RESERVED NEXT" and a tab before each started run. WAIT is as in semaphore.lua.
+function claim.turns(lane, freed, unused, wanted)
+  local slots = require('slots')
+  slots.release(lane, call.caller, tonumber(freed), tonumber(unused))
+  return claim_turns(lane, math.min(tonumber(wanted), (slots.room(lane))), function(taken)
+    slots.acquire(lane, call.caller, taken)
+    local _, wait = slots.room(lane)
+    return wait
+  end)
+end
+
+-- The same, with slots that the worker already has from the home shard.
+function claim.prepaid(lane, count)
+  return claim_turns(lane, tonumber(count), function() return 0 end)
+end
+
+local function reservation(name)
+  local s = sessions.open(name)
+  return s.phase == 'reserved' and s.worker == call.caller and s
+end
+
+-- Starts a reserved session. Answers with its run, or with nothing if its turn has gone or changed lanes since.
+function claim.start(name)
+  local s = reservation(name)
+  if not s then
+    return ''
+  end
+  local head = not s.run and s.unfinished > 0 and schedule.head(s)
+  if s.run or head and head.address.lane == s.lane and schedule.due(s, head) <= call.now then
+    return (turns.start(s, head))
+  end
+  require('endings').unreserve(s)
+end
+
+-- Attaches messages again, for a worker whose first answer was lost. One that has gone is left out.
+function claim.fetch(name, entries)
+  local s, inbox, messages = sessions.view(name), require('inbox'), {}
+  for _, entry in ipairs(text.split(entries)) do
+    messages[#messages + 1] = inbox.get(s, entry)
+  end
+  return (turns.attach(messages))
+end
+
+return claim

@@ -1,0 +1,143 @@
+-- Hands outbox entries to deliverers, one at a time per session and destination.
+-- A claim puts the line off until it lapses; the entry's attempt number tells a live claim from a lapsed one.
+local call = require('call')
+local keys = require('keys')
+local outbox = require('outbox')
+
+local deliver = {}
+
+local format = string.format
+
+local function put_off(name, line, ms)
+  redis.call('ZADD', keys.deliveries, outbox.score(name, call.now + ms), line)
+end
+
+local function is_notice(entry)
+  return entry.kind ~= 'outcome' and entry.kind ~= 'answer'
+end
+
+-- Returns a line's first entry, after dropping notices that failed once and have been overtaken.
+local function first_of(line)
+  while true do
+    local numbers = outbox.numbers(keys.outbox_order, line, 2)
+    local entry = numbers[1] and outbox.get(numbers[1])
+    if not (numbers[2] and is_notice(entry) and entry.attempt ~= '0') then
+      return entry
+    end
+    outbox.delete(entry)
+  end
+end
+
+local function attach(entry)
+  call.attach(cjson.encode(entry))
+  call.attach(redis.call('HGET', keys.outbox, entry.number .. ' reply') or '')
+end
+
+-- Stores which notices a destination wants, if it has not said or `overrule` is set.
+local function register(name, destination, overrule, queued, started, preview_ms)
+  if overrule == '1' or destination.queued == nil then
+    destination.queued, destination.started = queued == '1', started == '1'
+    destination.preview_ms = preview_ms ~= '0' and preview_ms or nil
+    outbox.save_destination(name, destination)
+  end
+end
+
+-- Answers "NOW MS_TO_NEXT", with each claimed entry and its reply attached. MS_TO_NEXT is 0 if nothing is pending.
+function deliver.claim(name, count, claim_ms, ...)
+  local destination = outbox.destination(name)
+  if not destination then
+    return 'refused'
+  end
+  register(name, destination, ...)
+  local from, to = outbox.score(name, 0), outbox.score(name, call.now)
+  for _, line in ipairs(redis.call('ZRANGEBYSCORE', keys.deliveries, from, to, 'LIMIT', 0, count)) do
+    local entry = first_of(line)
+    if entry then
+      local run, memo = string.match(redis.call('HGET', keys.outbox, line) or '', '^(%S+) (%S+)$')
+      entry.attempt, entry.memo = format('%d', entry.attempt + 1), run and run == entry.run and memo or entry.memo
+      outbox.save(entry)
+      put_off(name, line, claim_ms)
+      attach(entry)
+    else
+      redis.call('ZREM', keys.deliveries, line)
+    end
+  end
+  local horizon = outbox.score(name, call.now * 2)
+  local next_due = redis.call('ZRANGEBYSCORE', keys.deliveries, from, horizon, 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  return format('%s %d', call.now_text, next_due and math.max(next_due - to, 1) or 0)
+end
+
+local function claimed(operation)
+  return function(number, attempt, ...)
+    local entry = outbox.get(number)
+    if not entry or entry.attempt ~= attempt or entry.aside then
+      return 'lapsed'
+    end
+    return operation(entry, outbox.line_of(entry), ...)
+  end
+end
+
+local function move_on(entry, line)
+  if entry.kind == 'outcome' and entry.run ~= '' then
+    redis.call('HDEL', keys.outbox, line)
+  end
+  if outbox.numbers(keys.outbox_order, line, 1)[1] then
+    put_off(entry.destination, line, 0)
+  else
+    redis.call('ZREM', keys.deliveries, line)
+  end
+end
+
+deliver.extend = claimed(function(entry, line, claim_ms)
+  put_off(entry.destination, line, claim_ms)
+end)
+
+deliver.done = claimed(function(entry, line, memo)
+  if memo ~= '' and entry.run and is_notice(entry) then
+    redis.call('HSET', keys.outbox, line, entry.run .. ' ' .. memo)
+  end
+  outbox.delete(entry)
+  move_on(entry, line)
+end)
+
+deliver.retry = claimed(function(entry, line, reason, delay)
+  entry.error = reason
+  outbox.save(entry)
+  put_off(entry.destination, line, delay)
+end)
+
+deliver.set_aside = claimed(function(entry, line, reason)
+  if is_notice(entry) then
+    outbox.delete(entry)
+  else
+    entry.error, entry.aside = reason, true
+    outbox.save(entry)
+    redis.call('ZREM', keys.outbox_order, outbox.place_of(entry))
+    redis.call('ZADD', keys.set_aside, '0', outbox.place_of(entry))
+  end
+  move_on(entry, line)
+end)
+
+local function existing(operation)
+  return function(number, created)
+    local entry = outbox.get(number)
+    if not entry or created and created ~= entry.created then
+      return 'missing'
+    end
+    operation(entry)
+  end
+end
+
+deliver.read = existing(attach)
+deliver.purge = existing(outbox.delete)
+
+-- Gives an entry that was set aside a fresh start. A pending one is on its way already.
+deliver.resend = existing(function(entry)
+  if entry.aside then
+    redis.call('ZREM', keys.set_aside, outbox.place_of(entry))
+    entry.aside, entry.since = nil, call.now_text
+    outbox.enqueue(entry)
+  end
+end)
+
+return deliver

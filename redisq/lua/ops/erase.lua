@@ -1,0 +1,62 @@
+-- Deletes a session: fences its run, and erases everything but its bare ids.
+local bell = require('bell')
+local call = require('call')
+local count = require('totals')
+local endings = require('endings')
+local expiry = require('expiry')
+local inbox = require('inbox')
+local lines = require('lines')
+local locks = require('locks')
+local log = require('log')
+local outbox = require('outbox')
+local records = require('records')
+local runs = require('runs')
+local schedule = require('schedule')
+local sessions = require('sessions')
+
+local function keep_bare_ids(s)
+  local in_run, fields = runs.entry_set(s), redis.call('HGETALL', s.records)
+  for i = 1, #fields, 2 do
+    local id = fields[i]
+    if string.sub(id, 1, 1) == '!' then
+      records.unbury(s, string.sub(id, 2))
+    else
+      local r = records.decode(fields[i + 1])
+      records.delete(s, id, r)
+      if r.state == 'waiting' then
+        r.state, r.finished = in_run[r.entry] and 'aborted' or 'cancelled', call.now_text
+        count(r.state, 1)
+        bell.ended(s.name, id)
+      end
+      if string.sub(id, 1, 1) ~= '#' then
+        r.flags, r.task, r.reason, r.payload = '', '', 'deleted', ''
+        records.put(s, id, r)
+      end
+    end
+  end
+  if #fields > 0 then
+    expiry.book(s, expiry.soonest)
+  end
+end
+
+local function session(name, store)
+  local s = sessions.open(name)
+  keep_bare_ids(s)
+  for m in inbox.each(s) do
+    local line = lines.get(m.address.lane)
+    line.depth = line.depth - 1
+  end
+  endings.orphan_children(s)
+  if s.worker ~= '' then
+    runs.signal(s)
+    locks.release(s)
+  end
+  schedule.withdraw(s)
+  outbox.erase(name)
+  log.trim(s, s.events)
+  redis.call('DEL', s.inbox, store)
+  s.run, s.extra, s.front, s.tenant, s.at = false, {}, '', '', call.now_text
+  s.unfinished, s.waiting, s.bytes = 0, 0, 0
+end
+
+return { session = session }

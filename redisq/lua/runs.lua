@@ -1,0 +1,104 @@
+-- A session's run: a turn that has started and is not yet final.
+--
+-- s.run has its id, attempt, failures, fence, and its first message's entry, size and header.
+-- s.extra.run has what only some runs need:
+--   kind, batch   `collect` or `summary`, and the turn's further entries
+--   steers        the entries taken as steering, in order
+--   copies        those of them whose kept copy decides their state
+--   pinned        those that an abort covered, which cannot be handed back
+--   stop          why the run was told to stop
+--   closed        the attempt refuses steering
+--   children      "SESSION ID" of each child
+--   activity, progress, finding, preview
+local bell = require('bell')
+local call = require('call')
+local inbox = require('inbox')
+local keys = require('keys')
+local sessions = require('sessions')
+
+local runs = {}
+
+local NO_DETAILS = {}
+
+function runs.details(s)
+  return s.extra.run or NO_DETAILS
+end
+
+function runs.edit_details(s)
+  s.extra.run = s.extra.run or {}
+  return s.extra.run
+end
+
+-- The run's first message, which gives it its owner and address. It may lack its body.
+function runs.head(s)
+  local run = s.run
+  run.head = run.head or inbox.message(run.entry, run.header, run.size)
+  return run.head
+end
+
+-- The entries whose final state the run decides, in the order in which it got them.
+function runs.entries(s)
+  local entries, details = { s.run.entry }, runs.details(s)
+  for _, entry in ipairs(details.batch or NO_DETAILS) do
+    entries[#entries + 1] = entry
+  end
+  for _, entry in ipairs(details.steers or NO_DETAILS) do
+    if not (details.copies and details.copies[entry]) then
+      entries[#entries + 1] = entry
+    end
+  end
+  return entries
+end
+
+function runs.messages(s)
+  local messages = { runs.head(s) }
+  if s.extra.run then
+    local entries = runs.entries(s)
+    for i = 2, #entries do
+      messages[i] = inbox.get(s, entries[i])
+    end
+  end
+  return messages
+end
+
+-- The set of entries that belong to the run, if there is one.
+function runs.entry_set(s)
+  return s.run and require('text').set(runs.entries(s)) or {}
+end
+
+function runs.ids(messages)
+  if #messages == 1 then
+    return messages[1].id
+  end
+  local ids = {}
+  for i = 1, #messages do
+    ids[i] = messages[i].id
+  end
+  return require('text').join(ids, ',')
+end
+
+function runs.started(s)
+  return inbox.arrival(s.run.id)
+end
+
+-- Returns the session if the caller's attempt still holds its fence. Every write of a run starts here.
+function runs.fenced(name, fence)
+  local s = sessions.view(name)
+  if s.phase == 'running' and s.worker == call.caller and s.run.fence == fence then
+    s.dirty = true
+    return s
+  end
+end
+
+function runs.accepts_steering(s)
+  local details = runs.details(s)
+  return s.phase == 'running' and not details.closed and not details.stop
+end
+
+-- Tells the owning worker to look at the run.
+function runs.signal(s)
+  redis.call('ZADD', keys.signals, '0', s.worker .. ' ' .. s.name)
+  bell.ring('signal ' .. s.worker)
+end
+
+return runs

@@ -1,0 +1,16 @@
+-- The semaphores of the lanes whose home is this shard.
+local bell = require('bell')
+local call = require('call')
+local keys = require('keys')
+
+local BUILT_IN_LIMITS = { main = 4, subagent = 8 }
+
+local slots = require('semaphore')(keys.slots, call.now, BUILT_IN_LIMITS)
+
+call.defer(function()
+  for _, lane in ipairs(slots.save()) do
+    bell.ring('room ' .. lane)
+  end
+end)
+
+return slots

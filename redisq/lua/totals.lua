@@ -1,0 +1,15 @@
+-- The shard's counters, for metrics. Returns a function that adds to one.
+local call = require('call')
+local keys = require('keys')
+
+local added = {}
+
+call.defer(function()
+  for name, amount in pairs(added) do
+    redis.call('HINCRBY', keys.totals, name, string.format('%d', amount))
+  end
+end)
+
+return function(name, amount)
+  added[name] = (added[name] or 0) + amount
+end

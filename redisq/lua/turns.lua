@@ -1,0 +1,139 @@
+-- Starts an attempt: forms the session's next turn, or takes up its run again.
+local call = require('call')
+local inbox = require('inbox')
+local keys = require('keys')
+local log = require('log')
+local runs = require('runs')
+local text = require('text')
+
+local turns = {}
+
+local format = string.format
+
+local fence, last_fence = 1, 0
+
+-- Draws fence numbers for the next `count` attempts with one command.
+function turns.draw_fences(count)
+  last_fence = redis.call('HINCRBY', keys.meta, 'fence', format('%d', count))
+  fence = last_fence - count + 1
+end
+
+local function next_fence()
+  if fence > last_fence then
+    turns.draw_fences(1)
+  end
+  fence = fence + 1
+  return format('%d', fence - 1)
+end
+
+local function same_group(a, b)
+  return a.address.owner == b.address.owner and inbox.compatible(a.address, b.address)
+end
+
+local function gather_summary(s, head)
+  local messages, rest = { head }, {}
+  for i = 2, #s.extra.folded do
+    local m = inbox.get(s, s.extra.folded[i])
+    if same_group(head, m) then
+      messages[#messages + 1] = m
+    else
+      rest[#rest + 1] = m.entry
+    end
+  end
+  s.extra.folded = rest[1] and rest or nil
+  return messages, 'summary'
+end
+
+local function gather_collect(s, head)
+  local messages = { head }
+  for m in inbox.each(s, head.entry) do
+    if m.mode ~= 'collect' or not same_group(head, m) then
+      break
+    end
+    messages[#messages + 1] = m
+  end
+  s.waiting = s.waiting - #messages
+  return messages, messages[2] and 'collect'
+end
+
+local function gather(s, head)
+  if s.front ~= '' then
+    s.front = string.sub(s.front, #head.entry + 2)
+  elseif s.extra.folded then
+    return gather_summary(s, head)
+  elseif head.mode == 'collect' then
+    return gather_collect(s, head)
+  else
+    s.waiting = s.waiting - 1
+  end
+  return { head }
+end
+
+local function form(s, head, number)
+  local messages, kind = gather(s, head)
+  s.run = {
+    id = call.now_text .. '-' .. call.shard .. '-' .. number, attempt = '1', failures = '0', fence = number,
+    entry = head.entry, size = format('%d', head.size), header = head.header, head = head,
+  }
+  if kind then
+    local batch = {}
+    for i = 2, #messages do
+      batch[i - 1] = messages[i].entry
+    end
+    s.extra.run = { kind = kind, batch = batch }
+  end
+  return messages, #messages
+end
+
+local function resume(s, number)
+  local run, details = s.run, runs.details(s)
+  run.attempt, run.fence = format('%d', run.attempt + 1), number
+  local messages = { inbox.get(s, run.entry) }
+  for _, entry in ipairs(details.batch or {}) do
+    messages[#messages + 1] = inbox.get(s, entry)
+  end
+  local in_turn = #messages
+  for _, entry in ipairs(details.steers or {}) do
+    messages[#messages + 1] = inbox.get(s, entry) -- nil if a kept copy has gone since
+  end
+  return messages, in_turn
+end
+
+-- Attaches messages to the answer, and returns their entries and size.
+function turns.attach(messages)
+  local entries, size = {}, 0
+  for i = 1, #messages do
+    local m = messages[i]
+    call.attach(m.header)
+    call.attach(m.body)
+    entries[i], size = m.entry, size + m.size
+  end
+  return entries[2] and text.join(entries, ',') or entries[1] or '', size
+end
+
+-- Starts a locked session. `head` is its next turn's first message, unless it has a run already.
+-- Returns "SESSION RUN ATTEMPT FAILURES FENCE KIND PREVIEW_MS WAITED IN_TURN WAITING AGE ENTRIES", and the bytes attached.
+function turns.start(s, head)
+  local messages, in_turn, waited, age
+  if s.run then
+    messages, in_turn = resume(s, next_fence())
+    waited, age = call.now - s.at, call.now - runs.started(s)
+  else
+    messages, in_turn = form(s, head, next_fence())
+    waited, age = call.now - inbox.arrival(head.entry), 0
+  end
+  s.phase, s.at = 'running', call.now_text
+
+  local run, address, ids, preview_ms = s.run, messages[1].address, runs.ids(messages), ''
+  local waited_text = format('%d', math.max(waited, 0))
+  log.run_event(s, 'started', ids, '0 running  ' .. s.lane .. ' ' .. waited_text)
+  if address.deliver ~= '' then
+    preview_ms = require('outbox').started(s, address, ids)
+  end
+  local entries, size = turns.attach(messages)
+  return s.name .. ' ' .. run.id .. ' ' .. run.attempt .. ' ' .. run.failures .. ' ' .. run.fence .. ' '
+    .. (runs.details(s).kind or '') .. ' ' .. preview_ms .. ' ' .. waited_text
+    .. format(' %d %d %d ', in_turn, s.waiting, age) .. entries, size
+end
+
+return turns

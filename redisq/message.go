@@ -1,0 +1,190 @@
+package redisq
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/laneq/laneq/modes"
+)
+
+// A Message is what a gateway sends and a handler gets. Only Session and Text are required.
+type Message struct {
+	// Session names the conversation. Any UTF-8 will do.
+	Session string
+	// ID makes sending safe to repeat: within the session it is taken until a
+	// day after the message's end. Default: a random one.
+	ID string
+	// Text may be empty only if there is Data.
+	Text string
+	// Data is any JSON, passed on untouched.
+	Data json.RawMessage
+	// Sender is the name that a model is shown.
+	Sender string
+	// Owner is who may cancel the message. With none, anyone may.
+	Owner string
+	// Scope is the gateway's label for permissions. Messages of different scopes never share a run.
+	Scope string
+	Route Route
+	// Lane is where the turn takes its slot. Default "main".
+	Lane string
+	// Tenant names a group of sessions. Tenants take turns at a lane's slots.
+	Tenant string
+	// Queue holds the message's own settings. A handler finds the resolved mode and debounce here.
+	Queue modes.Settings
+	// Commands lists those that the sender may use, of "queue", "steer", "tell"
+	// and "stop". With nil all are allowed, and with an empty list none.
+	Commands []string
+	// IfIdle has the message refused with [ErrBusy] unless its session is idle.
+	IfIdle bool
+	// OnLost says what follows if the run is cut off. Default [OnLostRetry].
+	OnLost OnLost
+	// Stream says how the reply's text reaches readers. Default [StreamPartial].
+	Stream Stream
+	// Timeout bounds the run that this message starts, over all its attempts. Default [Config.RunTimeout].
+	Timeout time.Duration
+	// Deliver names a destination whose outbox gets the outcome; see [Queue.Deliver].
+	Deliver string
+	// Trace carries a trace context, such as a W3C traceparent, to the handler.
+	Trace string
+
+	lineage lineage
+}
+
+// A Route says where a reply goes. Messages of different routes never share a run.
+type Route struct {
+	Channel, Account, To, Thread string
+}
+
+// OnLost is what follows when a worker dies or shuts down during a run.
+type OnLost string
+
+// The choices of [Message.OnLost].
+const (
+	OnLostRetry OnLost = "retry" // the run starts again on another worker
+	OnLostFail  OnLost = "fail"  // the run fails, for work that must not be repeated
+)
+
+// Stream is how a run's text becomes [EventDelta] events.
+type Stream string
+
+// The choices of [Message.Stream].
+const (
+	StreamPartial Stream = "partial" // as it comes
+	StreamBlock   Stream = "block"   // by paragraphs
+	StreamOff     Stream = "off"     // not at all: only the final reply has it
+)
+
+func checkName(field, value string) error {
+	if len(value) > maxNameBytes {
+		return tooLarge(field, len(value), maxNameBytes)
+	}
+	if !utf8.ValidString(value) {
+		return invalid("%s: it is not UTF-8", field)
+	}
+	return nil
+}
+
+func checkRequired(field, value string) error {
+	if value == "" {
+		return invalid("%s: it is empty", field)
+	}
+	return checkName(field, value)
+}
+
+func checkID(session, id string) error {
+	return cmp.Or(checkRequired("session", session), checkRequired("id", id))
+}
+
+func (m *Message) validate(limits Limits) error {
+	if err := checkID(m.Session, m.ID); err != nil {
+		return err
+	}
+	for _, field := range [...]struct{ name, value string }{
+		{"sender", m.Sender}, {"owner", m.Owner}, {"scope", m.Scope}, {"lane", m.Lane}, {"tenant", m.Tenant},
+		{"channel", m.Route.Channel}, {"account", m.Route.Account}, {"to", m.Route.To}, {"thread", m.Route.Thread},
+		{"deliver", m.Deliver}, {"trace", m.Trace},
+	} {
+		if err := checkName(field.name, field.value); err != nil {
+			return err
+		}
+	}
+	switch size := len(m.Text) + len(m.Data); {
+	case size > limits.MessageBytes:
+		return tooLarge("the message", size, limits.MessageBytes)
+	case size == 0:
+		return invalid("text: it may be empty only with data")
+	case !utf8.ValidString(m.Text):
+		return invalid("text: it is not UTF-8")
+	case len(m.Data) > 0 && !json.Valid(m.Data):
+		return invalid("data: it is not JSON")
+	case m.OnLost != "" && m.OnLost != OnLostRetry && m.OnLost != OnLostFail:
+		return invalid("on_lost %.40q: use retry or fail", m.OnLost)
+	case m.Stream != "" && m.Stream != StreamPartial && m.Stream != StreamBlock && m.Stream != StreamOff:
+		return invalid("stream %.40q: use partial, block or off", m.Stream)
+	case m.Timeout < 0:
+		return invalid("timeout: it is negative")
+	}
+	if err := modes.CheckCommands(m.Commands); err != nil {
+		return invalid("commands: %w", err)
+	}
+	return nil
+}
+
+func (r Route) encode() string {
+	if r == (Route{}) {
+		return ""
+	}
+	return escapeList([]string{r.Channel, r.Account, r.To, r.Thread})
+}
+
+func decodeRoute(token string) Route {
+	t := tokens(token)
+	return Route{unescape(t.upTo(",")), unescape(t.upTo(",")), unescape(t.upTo(",")), unescape(t.upTo(","))}
+}
+
+// address is the part of a message that Lua reads; see lua/inbox.lua.
+func (m *Message) address() string {
+	return strings.Join([]string{
+		escape(m.Lane), escape(m.Tenant), escape(m.Owner), m.Route.encode(),
+		escape(m.Scope), escape(m.Deliver), string(m.OnLost), m.taskToken(),
+	}, " ")
+}
+
+// body is the part that it does not.
+func (m *Message) body() string {
+	return pack(m.Text, string(m.Data), m.Sender, string(m.Stream), millis(m.Timeout), m.Trace, m.lineage.encodeHeld())
+}
+
+func decodeMessage(session, header, body string) Message {
+	h, b := tokens(header), tokens(body)
+	m := Message{Session: session, ID: h.text()}
+	m.Queue = modes.Settings{Mode: modes.Mode(h.next()), Debounce: new(h.duration())}
+	m.Lane, m.Tenant, m.Owner, m.Route = h.text(), h.text(), h.text(), decodeRoute(h.next())
+	m.Scope, m.Deliver, m.OnLost = h.text(), h.text(), cmp.Or(OnLost(h.next()), OnLostRetry)
+	_, m.lineage.parentSession, m.lineage.parentRun = decodeTask(h.next())
+
+	m.Text, m.Data, m.Sender = b.field(), rawJSON(b.field()), b.field()
+	m.Stream = cmp.Or(Stream(b.field()), StreamPartial)
+	m.Timeout, m.Trace = time.Duration(number(b.field()))*time.Millisecond, b.field()
+	m.lineage.decodeHeld(b.field())
+	return m
+}
+
+// decodeMessages reads pairs of a header and a body.
+func decodeMessages(session string, attached []string) []Message {
+	messages := make([]Message, len(attached)/2)
+	for i := range messages {
+		messages[i] = decodeMessage(session, attached[2*i], attached[2*i+1])
+	}
+	return messages
+}
+
+func rawJSON(text string) json.RawMessage {
+	if text == "" {
+		return nil
+	}
+	return json.RawMessage(text)
+}
