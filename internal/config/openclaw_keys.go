@@ -19,10 +19,10 @@ func (f *File) readOpenClawKeys(root *node) {
 	cronLimit := root.key("cron").key("maxConcurrentRuns").positive()
 	f.Queue.Lanes = map[string]redisq.LaneConfig{}
 	for lane, limit := range map[string]int{
-		"main":        agents.key("maxConcurrent").positive(),
-		"subagent":    agents.key("subagents").key("maxConcurrent").positive(),
-		"cron":        cronLimit,
-		"cron-nested": cronLimit,
+		redisq.LaneMain:       agents.key("maxConcurrent").positive(),
+		redisq.LaneSubagent:   agents.key("subagents").key("maxConcurrent").positive(),
+		redisq.LaneCron:       cronLimit,
+		redisq.LaneCronNested: cronLimit,
 	} {
 		if limit > 0 {
 			f.Queue.Lanes[lane] = redisq.LaneConfig{Limit: limit}

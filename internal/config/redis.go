@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -27,6 +28,9 @@ const defaultRedisURL = "redis://127.0.0.1:6379"
 
 // defaultOptions give up on a silent connection while there is time to renew a 10 s lease on a new one.
 var defaultOptions = map[string]string{"dial_timeout": "2s", "read_timeout": "3s", "write_timeout": "3s"}
+
+// credentialOptions are the only place after the host where an @ belongs.
+var credentialOptions = regexp.MustCompile(`(^|&)(username|password)=[^&]*`)
 
 // errMalformed stands in for errors that would quote the URL, or a piece of a password that broke it.
 var errMalformed = errors.New("not a URL like redis://user:password@host:6379; in a password, percent-encode @ : / ? # % & + and ;")
@@ -60,7 +64,7 @@ func (r RedisURL) parse() (*url.URL, url.Values, error) {
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	// An unencoded / ? or # ends the host early, and leaves the rest of the password further on.
-	cutShort := strings.Contains(u.Path, "@") || strings.Contains(u.RawQuery, "@") && !query.Has("master_name")
+	cutShort := strings.Contains(u.Path+credentialOptions.ReplaceAllString(u.RawQuery, ""), "@")
 	if err != nil || cutShort || u.Opaque != "" || u.Fragment != "" {
 		return nil, nil, errMalformed
 	}
@@ -100,6 +104,8 @@ func (r RedisURL) client() (redis.UniversalClient, error) {
 		return redis.NewFailoverClient(options), nil
 	case query.Has("password"):
 		return nil, errors.New("the password option is for Sentinel; otherwise write redis://user:password@host")
+	case cluster && strings.Trim(u.Path, "/0") != "":
+		return nil, errors.New("a Cluster has only database 0: separate queues with LANEQ_NAMESPACE")
 	case cluster:
 		options, err := redis.ParseClusterURL(u.String())
 		if err != nil {

@@ -1,12 +1,16 @@
 package config
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // Runtimes holds each runtime's settings. A worker uses those of the one that LANEQ_RUNTIME names.
 type Runtimes struct {
-	OpenAI    OpenAI
-	HTTP      HTTPAgent
-	Codex, Pi CodingAgent
+	OpenAI OpenAI
+	HTTP   HTTPAgent
+	Codex  Codex
+	Pi     Pi
 }
 
 // OpenAI configures the runtime for OpenAI-compatible chat servers.
@@ -32,15 +36,27 @@ type HTTPAgent struct {
 	Headers map[string]string
 }
 
-// CodingAgent configures a runtime that drives Codex or Pi as child processes.
+// CodingAgent holds the settings that Codex and Pi share.
 type CodingAgent struct {
-	Command string
-	Args    []string
-	Env     map[string]string
-	// Home holds the agent's own settings and credentials. WorkDir is where its tools run.
-	Home, WorkDir           string
-	MaxProcesses            int
-	AllowShell, AllowWrites bool
+	Command              []string
+	Env                  map[string]string
+	Home, Workspace, Dir string
+	Model, Instructions  string
+	MaxProcesses         int
+	StallTimeout         time.Duration
+}
+
+// Codex configures the runtime that drives Codex.
+type Codex struct {
+	CodingAgent
+	Access  string
+	Approve bool
+}
+
+// Pi configures the runtime that drives Pi.
+type Pi struct {
+	CodingAgent
+	Tools []string
 }
 
 func readRuntimes(n *node) Runtimes {
@@ -48,8 +64,8 @@ func readRuntimes(n *node) Runtimes {
 	return Runtimes{
 		OpenAI: readOpenAI(n.key("openai")),
 		HTTP:   readHTTPAgent(n.key("http")),
-		Codex:  readCodingAgent(n.key("codex")),
-		Pi:     readCodingAgent(n.key("pi")),
+		Codex:  readCodex(n.key("codex")),
+		Pi:     readPi(n.key("pi")),
 	}
 }
 
@@ -82,16 +98,26 @@ func readHTTPAgent(n *node) HTTPAgent {
 	return HTTPAgent{URL: n.key("url").httpURL(), Headers: mapOf(n.key("headers"), (*node).text)}
 }
 
-func readCodingAgent(n *node) CodingAgent {
+func readCodex(n *node) Codex {
 	defer n.refuseOtherKeys()
+	return Codex{CodingAgent: readCodingAgent(n), Access: n.key("access").text(), Approve: n.key("approve").flag()}
+}
+
+func readPi(n *node) Pi {
+	defer n.refuseOtherKeys()
+	return Pi{CodingAgent: readCodingAgent(n), Tools: n.key("tools").texts()}
+}
+
+func readCodingAgent(n *node) CodingAgent {
 	return CodingAgent{
-		Command:      n.key("command").text(),
-		Args:         n.key("args").texts(),
+		Command:      n.key("command").texts(),
 		Env:          mapOf(n.key("env"), (*node).text),
 		Home:         n.key("home").text(),
-		WorkDir:      n.key("workDir").text(),
+		Workspace:    n.key("workspace").text(),
+		Dir:          n.key("dir").text(),
+		Model:        n.key("model").text(),
+		Instructions: n.key("instructions").text(),
 		MaxProcesses: n.key("maxProcesses").positive(),
-		AllowShell:   n.key("allowShell").flag(),
-		AllowWrites:  n.key("allowWrites").flag(),
+		StallTimeout: n.key("stallTimeout").duration(),
 	}
 }

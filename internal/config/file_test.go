@@ -1,0 +1,255 @@
+package config_test
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/laneq/laneq/internal/config"
+	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq"
+)
+
+// files maps relative paths to contents.
+type files map[string]string
+
+func (f files) write(t *testing.T) (dir string) {
+	t.Helper()
+	dir = t.TempDir()
+	for name, content := range f {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func (f files) load(t *testing.T) config.File {
+	t.Helper()
+	file, err := config.Load(filepath.Join(f.write(t), "main.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func wantEqual[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("\n got %+v\nwant %+v", got, want)
+	}
+}
+
+func wantError(t *testing.T, err error, mentions ...string) {
+	t.Helper()
+	if err == nil {
+		t.Fatalf("no error; want one with %q", mentions)
+	}
+	for _, part := range mentions {
+		if !strings.Contains(err.Error(), part) {
+			t.Errorf("%q does not mention %q", err, part)
+		}
+	}
+}
+
+func TestAnOpenClawFileWorksHoweverItWasSaved(t *testing.T) {
+	want := config.File{
+		Queue: redisq.Config{
+			Policy: modes.Policy{
+				Global:            modes.Settings{Mode: modes.Followup, Debounce: new(time.Duration(0)), Cap: 30, Drop: modes.DropOld},
+				ByChannel:         map[string]modes.Mode{"discord": modes.Collect, "irc": modes.Queue},
+				DebounceByChannel: map[string]time.Duration{"slack": 1500 * time.Millisecond},
+			},
+			Lanes:      map[string]redisq.LaneConfig{"main": {Limit: 6}, "subagent": {Limit: 12}, "cron": {Limit: 2}, "cron-nested": {Limit: 2}},
+			Retention:  redisq.DefaultRetention(),
+			RunTimeout: 10 * time.Minute,
+		},
+		Diagnostics: config.Diagnostics{WarnAfter: time.Minute, AbortAfter: 4 * time.Minute},
+	}
+	for name, save := range map[string]func(string) string{
+		"plain":   strings.Clone,
+		"Windows": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
+		"PowerShell": func(s string) string {
+			s, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantEqual(t, files{
+				"main.json":  save(read(t, "testdata/openclaw.json")),
+				"base.json5": save(read(t, "testdata/base.json5")),
+			}.load(t), want)
+		})
+	}
+}
+
+func TestOnlyAFileConfiguresLanesAndRetention(t *testing.T) {
+	without, err := config.QueueEnv{Namespace: "n"}.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, without.Queue, redisq.Config{Namespace: "n"})
+	wantEqual(t, files{"main.json": "{}"}.load(t).Queue,
+		redisq.Config{Lanes: map[string]redisq.LaneConfig{}, Retention: redisq.DefaultRetention()})
+}
+
+func TestOwnKeys(t *testing.T) {
+	t.Setenv("SECRET", "whsec_new")
+	t.Setenv("SHARDS", "3")
+	got := files{"main.json": `{
+		agents: { defaults: { maxConcurrent: 6, subagents: { maxConcurrent: 3 } } },
+		diagnostics: { enabled: false },
+		laneq: {
+			lanes: { main: { rate: { starts: 60, per: "1m" } }, subagent: { limit: 5 }, gpu: { limit: 2 } },
+			pluginDebounceMs: { sms: "2s" }, botName: "OurBot", shards: "${SHARDS}",
+			limits: { messageBytes: 1, sessionMessages: 2, sessionBytes: 3, replyBytes: 4, storeBytes: 5 },
+			retention: { messages: "2d", events: "2h", deltas: "2m", conversations: "30d", eventBytes: 9 },
+			worker: { lease: "30s", abortGrace: "1s", retryBackoff: "2s", maxFailures: 5, deltaInterval: "3ms" },
+			destinations: {
+				chat: { url: "https://gateway.example/in", secret: ["${SECRET}", "whsec_old"], queued: true, previews: "1s" },
+				log: { url: "http://log.example", secret: "s", started: true, concurrency: 2, timeout: "4s", backoff: "5s", giveUpAfter: "6h" },
+			},
+		},
+	}`}.load(t)
+
+	wantEqual(t, got, config.File{
+		Queue: redisq.Config{
+			Lanes: map[string]redisq.LaneConfig{
+				"main": {Limit: 6, Rate: redisq.Rate{Starts: 60, Per: time.Minute}}, "subagent": {Limit: 5}, "gpu": {Limit: 2},
+			},
+			Policy:    modes.Policy{PluginDebounce: map[string]time.Duration{"sms": 2 * time.Second}},
+			BotName:   "OurBot",
+			Shards:    3,
+			Limits:    redisq.Limits{MessageBytes: 1, SessionMessages: 2, SessionBytes: 3, ReplyBytes: 4, StoreBytes: 5},
+			Retention: redisq.Retention{Messages: 48 * time.Hour, Events: 2 * time.Hour, Deltas: 2 * time.Minute, Conversations: 720 * time.Hour, EventBytes: 9},
+		},
+		Worker:      redisq.WorkerConfig{Lease: 30 * time.Second, AbortGrace: time.Second, RetryBackoff: 2 * time.Second, MaxFailures: 5, DeltaInterval: 3 * time.Millisecond},
+		Diagnostics: config.Diagnostics{Disabled: true},
+		Destinations: map[string]config.Destination{
+			"chat": {URL: "https://gateway.example/in", Secrets: []string{"whsec_new", "whsec_old"}, Delivery: redisq.DeliveryConfig{Queued: true, Previews: time.Second}},
+			"log": {URL: "http://log.example", Secrets: []string{"s"}, Delivery: redisq.DeliveryConfig{
+				Started: true, Concurrency: 2, Timeout: 4 * time.Second, Backoff: 5 * time.Second, GiveUpAfter: 6 * time.Hour,
+			}},
+		},
+	})
+}
+
+func TestRuntimeKeys(t *testing.T) {
+	got := files{"main.json": `{ laneq: { runtimes: {
+		openai: { systemPrompt: "Be brief.", historyBytes: 1000, mcpServers: {
+			local: { command: "tools", args: ["--port", 1], env: { A: "b" } },
+			remote: { url: "https://tools.example/mcp", headers: { Authorization: "Bearer t" } },
+		} },
+		http: { url: "http://agent.example/turn" },
+		codex: { command: ["/opt/codex"], maxProcesses: 2, access: "read-only", approve: true },
+		pi: { tools: ["read"], model: "a/b" },
+	} } }`}.load(t)
+
+	wantEqual(t, got.Runtimes, config.Runtimes{
+		OpenAI: config.OpenAI{SystemPrompt: "Be brief.", HistoryBytes: 1000, MCPServers: map[string]config.MCPServer{
+			"local":  {Command: "tools", Args: []string{"--port", "1"}, Env: map[string]string{"A": "b"}},
+			"remote": {URL: "https://tools.example/mcp", Headers: map[string]string{"Authorization": "Bearer t"}},
+		}},
+		HTTP:  config.HTTPAgent{URL: "http://agent.example/turn"},
+		Codex: config.Codex{CodingAgent: config.CodingAgent{Command: []string{"/opt/codex"}, MaxProcesses: 2}, Access: "read-only", Approve: true},
+		Pi:    config.Pi{CodingAgent: config.CodingAgent{Model: "a/b"}, Tools: []string{"read"}},
+	})
+}
+
+func TestIncludesMergeInOrderRelativeToTheirFile(t *testing.T) {
+	got := files{
+		"main.json":      `{ messages: { queue: { $include: ["a.json", "sub/b.json"], cap: 3 } } }`,
+		"a.json":         `{ mode: "queue", cap: 1, drop: "new", byChannel: { irc: "collect", sms: "collect" } }`,
+		"sub/b.json":     `{ $include: "c.json", cap: 2, byChannel: { sms: null } }`,
+		"sub/c.json":     `{ mode: { $include: "../mode.json5" } }`,
+		"mode.json5":     `"followup"`,
+		"sub/mode.json5": `"interrupt"`,
+	}.load(t)
+	wantEqual(t, got.Queue.Policy, modes.Policy{
+		Global:    modes.Settings{Mode: modes.Followup, Cap: 3, Drop: modes.DropNew},
+		ByChannel: map[string]modes.Mode{"irc": modes.Collect},
+	})
+}
+
+func TestVariables(t *testing.T) {
+	t.Setenv("BOTH", `"process" ${INLINE}`)
+	got := files{"main.json": `{
+		env: { INLINE: "inline", BOTH: "file" },
+		laneq: { botName: "${BOTH}/${INLINE}/$${BOTH}/${lower}/$BOTH" },
+	}`}.load(t)
+	wantEqual(t, got.Queue.BotName, `"process" ${INLINE}/inline/${BOTH}/${lower}/$BOTH`)
+}
+
+func TestACapBelowOneIsIgnored(t *testing.T) {
+	wantEqual(t, files{"main.json": `{ messages: { queue: { cap: -1 } } }`}.load(t).Queue.Policy, modes.Policy{})
+}
+
+func TestAMistakeGivesItsFileKeyAndChoices(t *testing.T) {
+	for text, mentions := range map[string][]string{
+		"{\n a: 1,\n b: 2 c: 3\n}": {"main.json:3", "JSON5"},
+		``:                         {"main.json:1", "JSON5"},
+		`[]`:                       {"main.json: top level: must be an object"},
+
+		`{ messages: { queue: "collect" } }`:                       {"messages.queue: must be an object"},
+		`{ messages: { queue: { mode: "colect", drop: "all" } } }`: {"main.json: messages.queue.mode", "steer-backlog", "messages.queue.drop", "summarize"},
+		`{ messages: { queue: { debounce: 1 } } }`:                 {"messages.queue.debounce: unknown key", "debounceMs"},
+		`{ messages: { queue: { debounceMs: 90000000 } } }`:        {"messages.queue.debounceMs", "24h"},
+		`{ messages: { queue: { cap: 2.5 } } }`:                    {"messages.queue.cap", "whole number"},
+		`{ messages: { queue: { mode: ["steer"] } } }`:             {"messages.queue.mode", "single value"},
+		`{ messages: { queue: { mode: "${UNSET_MODE}" } } }`:       {"messages.queue.mode", "UNSET_MODE is not set"},
+		`{ agents: { defaults: { maxConcurrent: 0 } } }`:           {"agents.defaults.maxConcurrent", "whole number"},
+		`{ diagnostics: { enabled: "no" } }`:                       {"diagnostics.enabled", "true or false"},
+
+		`{ laneq: { lease: "10s" } }`:                                    {"laneq.lease: unknown key", "worker"},
+		`{ laneq: { worker: { lease: 10 } } }`:                           {"laneq.worker.lease", "needs a unit"},
+		`{ laneq: { retention: { events: 0 } } }`:                        {"laneq.retention.events", "at least 1ms"},
+		`{ laneq: { lanes: { gpu: { rate: { starts: 1 } } } } }`:         {"laneq.lanes.gpu.rate: needs the key per"},
+		`{ laneq: { destinations: { chat: { url: "example.com" } } } }`:  {"laneq.destinations.chat.url", "https://", "needs the key secret"},
+		`{ laneq: { runtimes: { openai: { mcpServers: { a: {} } } } } }`: {"mcpServers.a: needs either command or url"},
+
+		`{ $include: "bad.json", messages: { queue: { cap: 1 } } }`: {"bad.json: messages.queue.byChannel.irc", `"fast"`},
+		`{ laneq: { $include: "absent.json" } }`:                    {"main.json: laneq: $include", "absent.json"},
+		`{ $include: 7 }`:                                           {"main.json", "a path or a list"},
+		`{ $include: "loop.json" }`:                                 {"include each other", "loop.json"},
+	} {
+		t.Run(text, func(t *testing.T) {
+			dir := files{
+				"main.json": text,
+				"bad.json":  `{ messages: { queue: { byChannel: { irc: "fast" } } } }`,
+				"loop.json": `{ $include: "./main.json" }`,
+			}.write(t)
+			_, err := config.Load(filepath.Join(dir, "main.json"))
+			wantError(t, err, mentions...)
+		})
+	}
+}
+
+func TestTheManualsExamplesLoad(t *testing.T) {
+	t.Setenv("CHAT_SECRET", "whsec_c2VjcmV0")
+	examples := strings.Split(read(t, "../../docs/configuration.md"), "```json5\n")[1:]
+	if len(examples) == 0 {
+		t.Fatal("the manual has no example")
+	}
+	for _, example := range examples {
+		text, _, _ := strings.Cut(example, "```")
+		files{"main.json": text}.load(t)
+	}
+}
