@@ -12,18 +12,30 @@ type settings = map[string]int
 
 // A contender is a queue at particular settings. docs/performance.md says how they were chosen.
 type contender struct {
-	name     string
-	queue    string
-	ordered  bool     // promises order within a session at any concurrency
-	settings settings // for throughput; split puts the sender and the worker in separate processes
-	lone     settings // replaces some of those where messages come one at a time
+	name       string
+	queue      string
+	ordered    bool     // promises order within a session at any concurrency
+	settings   settings // for throughput; split puts the sender and the worker in separate processes
+	lone       settings // replaces some of those where messages come one at a time
+	overHTTP   bool     // the ingress and worker programs instead of a driver
+	spreadOnly bool
 }
 
+const (
+	steerName    = "laneq, steer mode"
+	defaultsName = "laneq, steer mode with its 500 ms debounce"
+	httpName     = "laneq, HTTP ingress and echo worker"
+)
+
 var allContenders = map[string]contender{
-	"laneq": {name: "laneq", queue: "laneq", ordered: true, settings: settings{"split": 0, "handlers": concurrency, "steer": 0, "debounceMs": 0}},
+	"laneq":          laneq("laneq", settings{}),
+	"laneq-steer":    laneq(steerName, settings{"steer": 1}),
+	"laneq-defaults": laneq(defaultsName, settings{"steer": 1, "debounceMs": 500}),
+	"laneq-http":     {name: httpName, queue: "laneq", overHTTP: true, spreadOnly: true},
 	"bullmq": {
 		name: "BullMQ", queue: "bullmq",
 		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 1, "pipeline": 0, "events": 10000},
+		lone:     settings{"handlers": 1},
 	},
 	"groupmq": {
 		name: "GroupMQ", queue: "groupmq", ordered: true,
@@ -41,11 +53,20 @@ var allContenders = map[string]contender{
 	},
 }
 
+func laneq(name string, changes settings) contender {
+	return contender{
+		name: name, queue: "laneq", ordered: true, spreadOnly: len(changes) > 0,
+		settings: settings{"split": 0, "handlers": concurrency, "steer": 0, "debounceMs": 0},
+	}.with(changes)
+}
+
 func (c contender) isPeer() bool { return c.queue != "laneq" }
 
 func (c contender) with(changes settings) contender {
-	c.settings = maps.Clone(c.settings)
-	maps.Copy(c.settings, changes)
+	merged := settings{}
+	maps.Copy(merged, c.settings)
+	maps.Copy(merged, changes)
+	c.settings = merged
 	return c
 }
 

@@ -98,7 +98,7 @@ func (r *report) compare(results []result, c comparison) {
 	}
 	if best != "" {
 		r.Ratios[c.key] = ratio
-		r.addTarget(fmt.Sprintf("%s: times better than %s", c.measure, best), ratio, c.goal)
+		r.addTarget(fmt.Sprintf("%s, as a ratio to the best peer (%s)", c.measure, best), ratio, c.goal)
 	}
 }
 
@@ -115,7 +115,11 @@ func (r *report) writeMarkdown(w io.Writer) {
 		for _, result := range t.Results {
 			cells := []string{result.Name}
 			for _, column := range t.Columns {
-				cells = append(cells, formatNumber(result.Median[column]))
+				cell := ""
+				if value, measured := result.Median[column]; measured {
+					cell = formatNumber(value)
+				}
+				cells = append(cells, cell)
 			}
 			row(cells...)
 		}

@@ -32,9 +32,15 @@ type result struct {
 func (b *bench) trials(run func(context.Context, contender) (figures, error)) []trial {
 	var trials []trial
 	for _, c := range b.contenders {
-		trials = append(trials, trial{c.name, c.isPeer(), func(ctx context.Context) (figures, error) { return run(ctx, c) }})
+		if !c.spreadOnly {
+			trials = append(trials, c.trial(run))
+		}
 	}
 	return trials
+}
+
+func (c contender) trial(run func(context.Context, contender) (figures, error)) trial {
+	return trial{c.name, c.isPeer(), func(ctx context.Context) (figures, error) { return run(ctx, c) }}
 }
 
 // interleave runs every trial once per round, each round starting one trial later,

@@ -24,9 +24,15 @@ func (b *bench) spreadLoad() driver.Load {
 }
 
 func (b *bench) spread(ctx context.Context) error {
-	trials := b.trials(func(ctx context.Context, c contender) (figures, error) {
-		return b.spreadTrial(ctx, c, c.settings["split"])
-	})
+	var trials []trial
+	for _, c := range b.contenders {
+		trials = append(trials, c.trial(func(ctx context.Context, c contender) (figures, error) {
+			if c.overHTTP {
+				return b.httpTrial(ctx)
+			}
+			return b.spreadTrial(ctx, c, c.settings["split"])
+		}))
+	}
 	results, err := b.interleave(ctx, b.rounds, trials)
 	if err != nil {
 		return err
@@ -35,6 +41,9 @@ func (b *bench) spread(ctx context.Context) error {
 	b.report.addTable(fmt.Sprintf("Spread: %s messages over %s sessions", formatNumber(load.Count), formatNumber(load.Sessions)), results, perSecond, redisCPU, clientCPU)
 	b.report.compare(results, comparison{"throughput", "Spread throughput", "laneq", perSecond, atLeast(2.5)})
 	b.report.compare(results, comparison{"redis_cpu", "Redis CPU per message", "laneq", redisCPU, atLeast(2.5)})
+	b.report.compare(results, comparison{"throughput_steer", "Spread throughput, steer mode", steerName, perSecond, atLeast(2.5)})
+	b.report.compare(results, comparison{"throughput_defaults", "Spread throughput, steer mode with debounce", defaultsName, perSecond, atLeast(2.5)})
+	b.report.compare(results, comparison{"http_throughput", "Spread throughput through HTTP", httpName, perSecond, atLeast(1)})
 	return nil
 }
 

@@ -8,13 +8,6 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-type asynqQueue struct {
-	client    *asynq.Client
-	inspector *asynq.Inspector
-	payload   []byte
-	retention time.Duration
-}
-
 // openAsynq reads these settings: loops (servers that share the concurrency, since each
 // fetches one task at a time), pollMicros, pipeline (go-redis's automatic pipelining) and keep.
 func openAsynq(_ context.Context, o Options, handle handler) (queue, error) {
@@ -27,11 +20,11 @@ func openAsynq(_ context.Context, o Options, handle handler) (queue, error) {
 	}
 	sending, err := connect()
 	if err != nil {
-		return nil, err
+		return queue{}, err
 	}
 	working, err := connect()
 	if err != nil {
-		return nil, err
+		return queue{}, err
 	}
 	loops := min(o.Settings["loops"], o.Concurrency)
 	for range loops {
@@ -46,26 +39,22 @@ func openAsynq(_ context.Context, o Options, handle handler) (queue, error) {
 			return nil
 		}))
 		if err != nil {
-			return nil, err
+			return queue{}, err
 		}
 	}
-	return &asynqQueue{
-		client:    asynq.NewClientFromRedisClient(sending),
-		inspector: asynq.NewInspector(asynq.RedisClientOpt{Addr: o.Redis}),
-		payload:   []byte(Text(o.Bytes)),
-		retention: time.Duration(o.Settings["keep"]) * 24 * time.Hour,
+	client, inspector := asynq.NewClientFromRedisClient(sending), asynq.NewInspector(asynq.RedisClientOpt{Addr: o.Redis})
+	payload, retention := []byte(Text(o.Bytes)), asynq.Retention(time.Duration(o.Settings["keep"])*24*time.Hour)
+	return queue{
+		send: func(ctx context.Context, session, id string) error {
+			_, err := client.EnqueueContext(ctx, asynq.NewTask(session, payload), asynq.TaskID(id), retention)
+			return err
+		},
+		unfinished: func(context.Context) (int, error) {
+			info, err := inspector.GetQueueInfo("default")
+			if err != nil {
+				return 0, err
+			}
+			return info.Size - info.Completed, nil
+		},
 	}, nil
-}
-
-func (q *asynqQueue) send(ctx context.Context, session, id string) error {
-	_, err := q.client.EnqueueContext(ctx, asynq.NewTask(session, q.payload), asynq.TaskID(id), asynq.Retention(q.retention))
-	return err
-}
-
-func (q *asynqQueue) unfinished(context.Context) (int, error) {
-	info, err := q.inspector.GetQueueInfo("default")
-	if err != nil {
-		return 0, err
-	}
-	return info.Size - info.Completed, nil
 }

@@ -40,7 +40,7 @@ type Request struct {
 type Response struct {
 	Ran        int     `json:"ran"`
 	CPU        int64   `json:"cpu"`        // nanoseconds used by the process
-	PeakMemory int64   `json:"peakMemory"` // resident bytes
+	PeakMemory int64   `json:"peakMemory"` // Go only: bytes that the runtime has taken from the system
 	Unfinished int     `json:"unfinished"`
 	Runs       []Run   `json:"runs"`
 	Latencies  []int64 `json:"latencies"` // nanoseconds

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
+	"runtime/metrics"
 	"runtime/pprof"
 	"sync"
 	"syscall"
@@ -17,9 +17,9 @@ import (
 // PickupGap is the pause that lets a queue go idle between two latency samples.
 const PickupGap = 2 * time.Millisecond
 
-type queue interface {
-	send(ctx context.Context, session, id string) error
-	unfinished(ctx context.Context) (int, error)
+type queue struct {
+	send       func(ctx context.Context, session, id string) error
+	unfinished func(ctx context.Context) (int, error)
 }
 
 // handler is the no-op handler of every queue.
@@ -27,6 +27,7 @@ type handler func(id string, bytes int)
 
 var queues = map[string]func(context.Context, Options, handler) (queue, error){
 	"asynq": openAsynq,
+	"laneq": openLaneq,
 }
 
 type server struct {
@@ -126,12 +127,11 @@ func (s *server) pickup(ctx context.Context, load Load) ([]int64, error) {
 func (s *server) status() (Response, error) {
 	var usage syscall.Rusage
 	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
-	if runtime.GOOS == "linux" {
-		usage.Maxrss *= 1024
-	}
+	mapped := []metrics.Sample{{Name: "/memory/classes/total:bytes"}}
+	metrics.Read(mapped)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Response{Ran: len(s.runs), CPU: usage.Utime.Nano() + usage.Stime.Nano(), PeakMemory: usage.Maxrss}, err
+	return Response{Ran: len(s.runs), CPU: usage.Utime.Nano() + usage.Stime.Nano(), PeakMemory: int64(mapped[0].Value.Uint64())}, err
 }
 
 func startProfile(path string) error {

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/laneq/laneq/bench/driver"
+	"github.com/laneq/laneq/internal/client"
+	"github.com/laneq/laneq/redisq"
+)
+
+const chatSession = "chat"
+
+// An exchange sends one message and returns the reply.
+type exchange func(id, text string) (reply string, err error)
+
+// A gateway is what each interface's client can reach. Its connections end with ctx.
+type gateway struct {
+	*programs
+	webhooks <-chan string // the replies that have been posted
+}
+
+// interfaces times a whole exchange with the echo worker through each way in and out.
+func (b *bench) interfaces(ctx context.Context) error {
+	via := func(name string, connect func(gateway, context.Context) (exchange, error)) trial {
+		return trial{name: name, run: func(ctx context.Context) (figures, error) { return b.interfaceTrial(ctx, connect) }}
+	}
+	results, err := b.interleave(ctx, b.rounds, []trial{
+		via("Go: Send, Wait", gateway.viaGo),
+		via("HTTP: POST with wait", gateway.viaWait),
+		via("HTTP: POST, server-sent events", gateway.viaEvents),
+		via("HTTP: POST, webhook", gateway.viaWebhook),
+		via("WebSocket: chat.send", gateway.viaWebSocket),
+		via("CLI: laneq send --wait", gateway.viaCLI),
+	})
+	if err != nil {
+		return err
+	}
+	b.report.addTable("Interfaces: from a send to its echoed reply", results,
+		sized(b.bytes, p50), sized(b.bytes, p99), sized(b.largeBytes, p50), sized(b.largeBytes, p99))
+	return nil
+}
+
+func sized(bytes int, figure string) string { return formatNumber(bytes) + " bytes, " + figure }
+
+func (b *bench) interfaceTrial(ctx context.Context, connect func(gateway, context.Context) (exchange, error)) (figures, error) {
+	webhooks := make(chan string, 1)
+	receiver := httptest.NewServer(webhookHandler(webhooks))
+	defer receiver.Close()
+	secret := "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))
+	p, err := b.startIngress(ctx, fmt.Sprintf("destinations: { bot: { url: %q, secret: %q } }", receiver.URL, secret))
+	if err != nil {
+		return nil, err
+	}
+	defer p.stop()
+	if err := p.startWorker(ctx); err != nil {
+		return nil, err
+	}
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	ask, err := connect(gateway{p, webhooks}, ctx)
+	if err != nil {
+		return nil, err
+	}
+	measured := figures{}
+	for size, bytes := range []int{b.bytes, b.largeBytes} {
+		text := driver.Text(bytes)
+		times, err := sample(max(b.samples/10, 1), func(i int) (time.Duration, error) {
+			time.Sleep(driver.PickupGap)
+			return timed(func() error {
+				reply, err := ask(fmt.Sprintf("m%d-%d", size, i), text)
+				if err == nil && reply != text {
+					return fmt.Errorf("sent %d bytes, and %d came back", len(text), len(reply))
+				}
+				return err
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
+		for figure, value := range latencyFigures(times) {
+			measured[sized(bytes, figure)] = value
+		}
+	}
+	return measured, nil
+}
+
+func (g gateway) viaGo(ctx context.Context) (exchange, error) {
+	return func(id, text string) (string, error) {
+		if _, err := g.q.Send(ctx, redisq.Message{Session: chatSession, ID: id, Text: text}); err != nil {
+			return "", err
+		}
+		status, err := g.q.Wait(ctx, chatSession, id)
+		if status.Reply == nil {
+			return "", err
+		}
+		return status.Reply.Text, err
+	}, nil
+}
+
+func (g gateway) viaWait(ctx context.Context) (exchange, error) {
+	return func(id, text string) (string, error) {
+		receipt, err := g.api.Send(ctx, chatSession, client.Input{ID: client.ID(id), Text: text}, time.Minute)
+		return replyText(receipt.Reply), err
+	}, nil
+}
+
+func (g gateway) viaEvents(ctx context.Context) (exchange, error) {
+	replies := make(chan string, 1)
+	ctx, fail := context.WithCancelCause(ctx)
+	go func() { fail(forwardReplies(g.api.Events(ctx, chatSession, ""), replies)) }()
+	return g.postAndReceive(ctx, "", replies), nil
+}
+
+func forwardReplies(events iter.Seq2[client.Event, error], replies chan<- string) error {
+	for event, err := range events {
+		if err != nil {
+			return err
+		}
+		if event.Type == "finished" {
+			replies <- replyText(event.Reply)
+		}
+	}
+	return nil
+}
+
+func (g gateway) viaWebhook(ctx context.Context) (exchange, error) {
+	return g.postAndReceive(ctx, "bot", g.webhooks), nil
+}
+
+func webhookHandler(replies chan<- string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var delivery client.Delivery
+		if err := json.NewDecoder(r.Body).Decode(&delivery); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		replies <- replyText(delivery.Reply)
+	}
+}
+
+func (g gateway) postAndReceive(ctx context.Context, deliver string, replies <-chan string) exchange {
+	return func(id, text string) (string, error) {
+		if _, err := g.api.Send(ctx, chatSession, client.Input{ID: client.ID(id), Text: text, Deliver: deliver}, 0); err != nil {
+			return "", err
+		}
+		return receive(ctx, replies)
+	}
+}
+
+func (g gateway) viaCLI(ctx context.Context) (exchange, error) {
+	return func(id, text string) (string, error) {
+		cmd := exec.CommandContext(ctx, filepath.Join(outDir, "laneq"), "send", chatSession, "-", "--wait", "--id", id)
+		cmd.Env, cmd.Stdin, cmd.Stderr = []string{"LANEQ_URL=" + g.url}, strings.NewReader(text), os.Stderr
+		output, err := cmd.Output()
+		return strings.TrimSuffix(string(output), "\n"), err
+	}, nil
+}
+
+func replyText(reply *client.Reply) string {
+	if reply == nil {
+		return ""
+	}
+	return reply.Text
+}
