@@ -17,8 +17,11 @@ type Runtimes struct {
 type OpenAI struct {
 	SystemPrompt string
 	// HistoryBytes bounds the stored conversation.
-	HistoryBytes int
-	MCPServers   map[string]MCPServer
+	HistoryBytes  int
+	MaxToolRounds int
+	// Params are further fields of each request, as JSON values.
+	Params     map[string]any
+	MCPServers map[string]MCPServer
 }
 
 // MCPServer is a source of tools: a Command that speaks on stdio, or a URL for streamable HTTP.
@@ -28,6 +31,8 @@ type MCPServer struct {
 	Env     map[string]string
 	URL     string
 	Headers map[string]string
+	Tools   []string
+	Timeout time.Duration
 }
 
 // HTTPAgent configures the runtime that posts turns to an agent's URL.
@@ -72,9 +77,11 @@ func readRuntimes(n *node) Runtimes {
 func readOpenAI(n *node) OpenAI {
 	defer n.refuseOtherKeys()
 	return OpenAI{
-		SystemPrompt: n.key("systemPrompt").text(),
-		HistoryBytes: n.key("historyBytes").positive(),
-		MCPServers:   mapOf(n.key("mcpServers"), readMCPServer),
+		SystemPrompt:  n.key("systemPrompt").text(),
+		HistoryBytes:  n.key("historyBytes").positive(),
+		MaxToolRounds: n.key("maxToolRounds").positive(),
+		Params:        mapOf(n.key("params"), (*node).data),
+		MCPServers:    mapOf(n.key("mcpServers"), readMCPServer),
 	}
 }
 
@@ -90,6 +97,8 @@ func readMCPServer(n *node) MCPServer {
 		Env:     mapOf(n.key("env"), (*node).text),
 		URL:     url.httpURL(),
 		Headers: mapOf(n.key("headers"), (*node).text),
+		Tools:   n.key("tools").texts(),
+		Timeout: n.key("timeout").duration(),
 	}
 }
 

@@ -1,0 +1,214 @@
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/child"
+)
+
+const (
+	// interruptGrace is how long an interrupted agent has to wind down. With the time that its process
+	// gets to exit, it leaves room for a save within the queue's grace for an abort.
+	interruptGrace = 5 * time.Second
+	// A growing conversation is saved this often, or less when saving would take over a tenth of the time.
+	checkpointPause = 500 * time.Millisecond
+	maxLineBytes    = 256 << 20
+)
+
+// Nudge is the prompt when the conversation already has all of the turn's messages, but no answer has been given.
+const Nudge = "[Your last reply did not reach the user. Carry on with the messages above, and give your whole answer.]"
+
+var (
+	errAgentLost = errors.New("the agent was lost")
+	errNoText    = errors.New("the message has no text, and this agent does not read data")
+)
+
+// Turn is one attempt at a run, as a [Dialect] sees it. Everything happens on the handler's goroutine.
+type Turn struct {
+	options Options
+	run     *redisq.Run
+	dialect Dialect
+	ctx     context.Context // also ends when the agent stalls
+	stall   *time.Timer
+
+	process *child.Process
+	lines   chan []byte
+
+	conversation conversation
+	batches      batches
+	steering     steering
+	output       output
+	ended        bool
+	outcome      error
+}
+
+func (t *Turn) attempt(ctx context.Context, dir string) error {
+	saved, inputs, err := t.load(ctx)
+	if err != nil {
+		return err
+	}
+	if len(inputs) == 0 {
+		inputs = []redisq.Input{{Text: Nudge}}
+	}
+	prompt := t.batches.add(inputs)
+	spec, err := t.dialect.Prepare(dir, t.options.Workspace, saved)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(t.run.Messages, t.understood) {
+		return errNoText
+	}
+	if t.process, err = child.Start(spec); err != nil {
+		return fmt.Errorf("%w: %w", errAgentLost, err)
+	}
+	t.run.KeepSegment()
+	err = t.supervise(ctx, prompt.Batch)
+	// The process is gone, so the file is final.
+	saveErr := t.save(context.WithoutCancel(ctx))
+	t.run.HandBack(t.batches.unrecordedIDs()...)
+	return cmp.Or(err, saveErr)
+}
+
+func (t *Turn) understood(m redisq.Message) bool {
+	return strings.TrimSpace(m.Text) != "" || !t.dialect.Steerable(m)
+}
+
+// supervise plays the turn and ends the process, also one that has stopped reading or answering.
+func (t *Turn) supervise(ctx context.Context, prompt Batch) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	t.ctx = ctx
+	t.stall = time.AfterFunc(t.options.StallTimeout, func() {
+		cancel(fmt.Errorf("%w: %s was silent for %s", redisq.ErrStalled, t.options.Name, t.options.StallTimeout))
+	})
+	defer t.stall.Stop()
+
+	t.lines = make(chan []byte, 64)
+	go t.readLines()
+	defer t.closeProcess()
+	defer context.AfterFunc(ctx, func() {
+		// Without the fence, another worker may be running this session already.
+		if !errors.Is(context.Cause(ctx), redisq.ErrFenced) {
+			time.Sleep(interruptGrace)
+		}
+		_ = t.process.Close()
+	})()
+
+	err := t.play(prompt)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (t *Turn) play(prompt Batch) error {
+	if err := t.dialect.Begin(prompt); err != nil {
+		return err
+	}
+	t.Progress()
+	if err := t.follow(); err != nil {
+		return err
+	}
+	if t.ended {
+		return t.outcome
+	}
+	return errors.Join(context.Cause(t.ctx), t.dialect.Interrupt())
+}
+
+// follow relays output and steers until the turn or its context ends.
+func (t *Turn) follow() (err error) {
+	ctx, stopTaking := context.WithCancel(t.ctx)
+	defer t.abandonTake()
+	defer stopTaking()
+	checkpoint := time.NewTimer(checkpointPause)
+	defer checkpoint.Stop()
+	for err == nil && !t.ended && ctx.Err() == nil {
+		select {
+		case line, open := <-t.lines:
+			err = t.handle(line, open)
+		case steers := <-t.nextSteers(ctx):
+			err = t.forward(steers)
+		case <-checkpoint.C:
+			checkpoint.Reset(max(checkpointPause, 10*t.checkpoint()))
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+// checkpoint saves for the sake of a later attempt, and returns how long that took. The turn can go on without it.
+func (t *Turn) checkpoint() time.Duration {
+	start := time.Now()
+	if err := t.save(t.ctx); err != nil && t.ctx.Err() == nil {
+		t.options.Logger.Warn("checkpoint failed", "session", t.run.Session, "error", err)
+	}
+	return time.Since(start)
+}
+
+func (t *Turn) readLines() {
+	defer close(t.lines)
+	lines := bufio.NewScanner(t.process)
+	lines.Buffer(nil, maxLineBytes)
+	for lines.Scan() {
+		t.lines <- bytes.Clone(lines.Bytes())
+	}
+}
+
+// closeProcess keeps reading meanwhile, or an agent with more to say could not exit.
+func (t *Turn) closeProcess() {
+	go func() {
+		for range t.lines {
+		}
+	}()
+	_ = t.process.Close()
+}
+
+func (t *Turn) handle(line []byte, open bool) error {
+	if !open {
+		return t.lost()
+	}
+	if err := t.dialect.Handle(line); err != nil {
+		return fmt.Errorf("handle %.200q from %s: %w", line, t.options.Name, err)
+	}
+	return nil
+}
+
+func (t *Turn) lost() error { return fmt.Errorf("%w: %w", errAgentLost, t.process.Failure()) }
+
+// Send writes one JSON line to the agent.
+func (t *Turn) Send(message any) error {
+	if err := json.NewEncoder(t.process).Encode(message); err != nil {
+		return t.lost()
+	}
+	return nil
+}
+
+// Until handles the agent's output until done is true.
+func (t *Turn) Until(done func() bool) error {
+	for !done() {
+		line, open := <-t.lines
+		if err := t.handle(line, open); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// End reports that the agent has ended the turn, with its failure or nil.
+func (t *Turn) End(outcome error) { t.ended, t.outcome = true, outcome }
+
+// Ended is true once [Turn.End] has been called.
+func (t *Turn) Ended() bool { return t.ended }
+
+// Stopped returns why the turn must stop, or nil while it may go on.
+func (t *Turn) Stopped() error { return context.Cause(t.ctx) }

@@ -1,0 +1,116 @@
+package pi
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/laneq/laneq/runtimes/internal/agent"
+	"github.com/laneq/laneq/runtimes/internal/child"
+)
+
+// Prepare makes a Pi agent directory under dir, because the steering mode can only be set in its settings file.
+func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error) {
+	// Pi would move a conversation that lay in the agent directory itself.
+	home, session := filepath.Join(dir, "agent"), filepath.Join(dir, "session.jsonl")
+	if err := c.config.fillHome(home); err != nil {
+		return child.Spec{}, err
+	}
+	if len(saved) > 0 {
+		if err := restore(session, workspace, saved); err != nil {
+			return child.Spec{}, fmt.Errorf("restore the conversation: %w", err)
+		}
+	}
+	c.turn.Track(session)
+	env := map[string]string{"PI_SKIP_VERSION_CHECK": "1"}
+	maps.Copy(env, c.config.Env)
+	env["PI_CODING_AGENT_DIR"] = home
+	return child.Spec{Command: c.config.commandLine(session), Dir: workspace, Env: env}, nil
+}
+
+func (c Config) commandLine(session string) []string {
+	line := slices.Concat(c.Command, []string{
+		"--mode", "rpc", "--session", session,
+		"--no-extensions", "--no-skills", "--no-prompt-templates", "--no-approve",
+	})
+	if len(c.Tools) == 0 {
+		line = append(line, "--no-tools", "--no-mcp", "--no-context-files")
+	} else {
+		line = append(line, "--tools", strings.Join(c.Tools, ","))
+	}
+	if c.Model != "" {
+		line = append(line, "--model", c.Model)
+	}
+	if c.Instructions != "" {
+		// Pi reads the argument as a file if one has that name, which none with a final newline will.
+		line = append(line, "--append-system-prompt", c.Instructions+"\n")
+	}
+	return line
+}
+
+func (c Config) fillHome(home string) error {
+	settings, err := c.settings()
+	if err != nil {
+		return err
+	}
+	if err := os.Mkdir(home, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(home, "settings.json"), settings, 0o600); err != nil || c.Home == "" {
+		return err
+	}
+	return agent.Borrow(c.Home, home, "auth.json", "models.json", "mcp.json", "bin", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")
+}
+
+// settings returns the operator's settings, changed where a queue needs it.
+func (c Config) settings() ([]byte, error) {
+	var operators object
+	if c.Home != "" {
+		path := filepath.Join(c.Home, "settings.json")
+		file, err := os.ReadFile(path)
+		if err == nil {
+			err = json.Unmarshal(bytes.TrimPrefix(file, []byte("\uFEFF")), &operators)
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	settings := object{"steeringMode": "all", "packages": []string{}} // Pi would install the packages anew for every turn
+	for name, value := range operators {
+		if _, ours := settings[name]; !ours {
+			settings[name] = value
+		}
+	}
+	return json.Marshal(settings)
+}
+
+// restore writes the conversation with this worker's workspace in its header, where Pi takes its working directory from.
+func restore(path, workspace string, saved []byte) error {
+	first, entries, _ := bytes.Cut(saved, []byte("\n"))
+	header := object{}
+	if err := json.Unmarshal(first, &header); err != nil {
+		return err
+	}
+	header["cwd"] = workspace
+	first, err := json.Marshal(header)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, slices.Concat(first, []byte("\n"), entries), 0o600)
+}
+
+// UserMessage gives only the text: Pi keeps no id of ours.
+func (c *client) UserMessage(line []byte) (id, text string) {
+	var entry struct{ Message message }
+	if json.Unmarshal(line, &entry) == nil && entry.Message.Role == "user" {
+		text = string(entry.Message.Content)
+	}
+	return "", text
+}
