@@ -43,15 +43,18 @@ type ClientEnv struct {
 
 // WorkerEnv is for a program that runs turns.
 type WorkerEnv struct {
-	Listen        string        `env:"LANEQ_LISTEN" help:"Address for health and metrics (default none)"`
-	Runtime       string        `env:"LANEQ_RUNTIME" help:"echo, openai, codex, pi or http; required, except that dev defaults to echo"`
-	Concurrency   int           `env:"LANEQ_CONCURRENCY" envDefault:"64" help:"Runs per lane in this worker"`
-	Lanes         []string      `env:"LANEQ_LANES" help:"Lanes that this worker serves, comma-separated (default all)"`
-	ShutdownGrace time.Duration `env:"LANEQ_SHUTDOWN_GRACE" envDefault:"25s" help:"Time for runs to finish after SIGTERM"`
-	EchoDelay     time.Duration `env:"LANEQ_ECHO_DELAY" envDefault:"150ms" help:"The echo runtime's pause per word"`
-	OpenAIBaseURL string        `env:"OPENAI_BASE_URL" help:"Chat server of the openai runtime (default OpenAI's)"`
-	OpenAIKey     string        `env:"OPENAI_API_KEY" help:"Key for that server"`
-	Model         string        `env:"LANEQ_MODEL" help:"Name of the model"`
+	Listen         string        `env:"LANEQ_LISTEN" help:"Address for health and metrics (default none)"`
+	Runtime        string        `env:"LANEQ_RUNTIME" help:"echo, openai, codex, pi or http; required, except that dev defaults to echo"`
+	Concurrency    int           `env:"LANEQ_CONCURRENCY" envDefault:"64" help:"Runs per lane in this worker"`
+	Lanes          []string      `env:"LANEQ_LANES" help:"Lanes that this worker serves, comma-separated (default all)"`
+	ShutdownGrace  time.Duration `env:"LANEQ_SHUTDOWN_GRACE" envDefault:"25s" help:"Time for runs to finish after SIGTERM"`
+	EchoDelay      time.Duration `env:"LANEQ_ECHO_DELAY" envDefault:"150ms" help:"The echo runtime's pause per word"`
+	OpenAIBaseURL  string        `env:"OPENAI_BASE_URL" help:"Chat server of the openai runtime (default OpenAI's)"`
+	OpenAIKey      string        `env:"OPENAI_API_KEY" help:"Key for that server"`
+	Model          string        `env:"LANEQ_MODEL" help:"Name of the model"`
+	AgentURL       string        `env:"LANEQ_AGENT_URL" help:"Where the http runtime posts turns; overrides the config file"`
+	CallbackListen string        `env:"LANEQ_CALLBACK_LISTEN" help:"Address on which that agent calls this worker (default 127.0.0.1:0)"`
+	CallbackURL    string        `env:"LANEQ_CALLBACK_URL" help:"That address as the agent sees it (default the bound one)"`
 }
 
 // Apply adds this process's settings to those that the config file gives every worker.

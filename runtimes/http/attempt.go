@@ -1,0 +1,226 @@
+package http
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/laneq/laneq/internal/retryafter"
+	"github.com/laneq/laneq/redisq"
+)
+
+const (
+	// windDownTime is below the default abort grace, after which the run is fenced off.
+	windDownTime = 10 * time.Second
+
+	firstPause, longestPause = 250 * time.Millisecond, 10 * time.Second
+)
+
+// attempt is one request to the agent, and the state that its callbacks share.
+type attempt struct {
+	run *redisq.Run
+	// ctx ends when the run is stopped or the agent's response is over.
+	ctx context.Context
+	// events counts what has been read from the response.
+	events *counter
+	// children maps each childName to the redisq.Child that this attempt sent.
+	children sync.Map
+	// seen lists the steers that the agent has read, if it chose to say.
+	seen []string
+	// windsDown is set by an agent that will call /stopped, which closes stopped.
+	windsDown bool
+	stopped   chan struct{}
+	stopOnce  sync.Once
+
+	// calls is read-locked by each callback. Handle locks it to wait for them and set over.
+	calls sync.RWMutex
+	over  bool
+}
+
+// Handle is a [redisq.Handler].
+func (r *Runtime) Handle(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
+	callCtx, cancelCalls := context.WithCancel(ctx)
+	a := &attempt{run: run, ctx: callCtx, events: newCounter(), stopped: make(chan struct{})}
+	token := rand.Text()
+	r.attempts.Store(token, a)
+	defer func() {
+		r.attempts.Delete(token)
+		cancelCalls()
+		a.calls.Lock()
+		defer a.calls.Unlock()
+		a.over = true
+		a.handBackUnseen()
+	}()
+
+	reply, err := r.post(a, token)
+	if err == nil || ctx.Err() == nil {
+		return reply, err
+	}
+	if a.windsDown && !errors.Is(context.Cause(ctx), redisq.ErrFenced) {
+		select {
+		case <-a.stopped:
+		case <-time.After(windDownTime):
+		}
+	}
+	return redisq.Reply{}, context.Cause(ctx)
+}
+
+// handBackUnseen settles the race between done and a take that was still on its way.
+func (a *attempt) handBackUnseen() {
+	if a.seen == nil {
+		return
+	}
+	for _, steer := range a.run.Taken()[len(a.run.Steers):] {
+		if !slices.Contains(a.seen, steer.ID) {
+			a.run.HandBack(steer.ID)
+		}
+	}
+}
+
+func (r *Runtime) post(a *attempt, token string) (redisq.Reply, error) {
+	run := a.run
+	body, err := json.Marshal(turn{
+		Protocol: protocolVersion, RunID: run.ID, Session: run.Session, Lane: run.Lane,
+		Attempt: run.Attempt, Fence: run.Fence, Kind: run.Kind, WaitedMS: run.Waited.Milliseconds(),
+		said:        newSaid(run.Inputs(), slices.Concat(run.Messages, run.Steers)),
+		CallbackURL: r.cfg.CallbackURL, Token: token,
+	})
+	if err != nil {
+		return redisq.Reply{}, err
+	}
+	var connected atomic.Bool
+	ctx := httptrace.WithClientTrace(a.ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.cfg.URL, bytes.NewReader(body))
+	if err != nil {
+		return redisq.Reply{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("Accept", "application/x-ndjson")
+	for name, value := range r.cfg.Headers {
+		request.Header.Set(name, value)
+	}
+
+	response, err := r.client.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err // the URL may hold a key, and a run's reason can end up in a chat
+	}
+	switch {
+	case err != nil && !connected.Load():
+		if ctx.Err() == nil {
+			r.cfg.Logger.Warn("the agent is down; its turn will wait", "session", run.Session, "error", err)
+		}
+		return redisq.Reply{}, a.postpone(fmt.Errorf("the agent is down: %w", err), 0)
+	case err != nil:
+		return redisq.Reply{}, a.lost(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return redisq.Reply{}, a.refused(response)
+	}
+	return a.readEvents(response.Body)
+}
+
+func (a *attempt) refused(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
+	err := fmt.Errorf("the agent answered %s: %s", response.Status, strings.Join(strings.Fields(strings.ToValidUTF8(string(body), "")), " "))
+	after := retryafter.Read(response.Header)
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
+		if after > 0 {
+			err = errors.Join(err, a.run.HoldLane(a.ctx, after))
+		}
+		return a.postpone(err, after)
+	case http.StatusServiceUnavailable:
+		return a.postpone(err, after)
+	case http.StatusBadGateway, http.StatusGatewayTimeout:
+		return a.lost(err) // a proxy cannot say whether the agent had started
+	}
+	return err
+}
+
+// postpone counts no failure. Without a stated time, the pause doubles with each attempt.
+func (a *attempt) postpone(cause error, after time.Duration) error {
+	return redisq.Postpone(cause, cmp.Or(after, min(firstPause<<min(a.run.Attempt-1, 8), longestPause)))
+}
+
+// lost treats an agent that vanished in the middle of a run like a worker that did.
+func (a *attempt) lost(cause error) error {
+	err := fmt.Errorf("the agent was lost: %w", cause)
+	if slices.ContainsFunc(a.run.Messages, func(m redisq.Message) bool { return m.OnLost == redisq.OnLostFail }) {
+		return err
+	}
+	return redisq.Retry(err)
+}
+
+func (a *attempt) readEvents(body io.Reader) (redisq.Reply, error) {
+	lines := bufio.NewScanner(body)
+	lines.Buffer(nil, maxJSONBytes)
+	for lines.Scan() {
+		if len(bytes.TrimSpace(lines.Bytes())) == 0 {
+			continue
+		}
+		var e event
+		if err := decode(lines.Bytes(), &e); errors.Is(err, io.ErrUnexpectedEOF) && lines.Err() != nil {
+			break // the connection was cut within this line
+		} else if err != nil {
+			return redisq.Reply{}, fmt.Errorf("the agent sent a line that is not an event, %.100q: %w", lines.Bytes(), err)
+		}
+		if e.Type == "done" {
+			a.seen = e.Seen
+			return redisq.Reply{Text: e.Text, Data: e.Data}, nil
+		}
+		if err := a.apply(e); err != nil {
+			return redisq.Reply{}, err
+		}
+		a.events.increment()
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return redisq.Reply{}, fmt.Errorf("the agent sent an event over the limit of %d MiB", maxJSONBytes>>20)
+	}
+	return redisq.Reply{}, a.lost(cmp.Or(lines.Err(), errors.New("its response ended without done, fail, retry or postpone")))
+}
+
+// apply acts on any event but done. An error ends the attempt.
+func (a *attempt) apply(e event) error {
+	switch e.Type {
+	case "delta":
+		a.run.Write(e.Text)
+	case "tool":
+		a.run.Tool(e.Name, e.Phase)
+	case "progress":
+		activity, known := activities[e.Activity]
+		if !known {
+			return fmt.Errorf("the agent reported the unknown activity %.50q: use model, tool, child, slot or person", e.Activity)
+		}
+		a.run.Progress(activity)
+	case "hand_back":
+		a.run.HandBack(e.IDs...)
+	case "wind_down":
+		a.windsDown = true
+	case "fail":
+		return e.cause()
+	case "retry":
+		return redisq.Retry(e.cause())
+	case "postpone":
+		return a.postpone(e.cause(), e.AfterMS.duration())
+	default:
+		return fmt.Errorf("the agent sent the unknown event type %.50q: use delta, tool, progress, hand_back, wind_down, done, fail, retry or postpone", e.Type)
+	}
+	return nil
+}
+
+func (e event) cause() error { return errors.New(cmp.Or(e.Reason, "the agent gave no reason")) }
