@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/laneq/laneq/internal/client"
+)
+
+var laneColumns = columns[client.Lane]{
+	none:   "No lanes.",
+	header: "LANE ACTIVE LIMIT READY MESSAGES WAIT NOTE",
+	row: func(l client.Lane) []string {
+		note := words(", ",
+			when(l.Paused, "paused"),
+			when(l.HeldForMS > 0, "held for "+millis(l.HeldForMS)),
+			when(l.Limit != l.ConfiguredLimit, "configured limit "+strconv.Itoa(l.ConfiguredLimit)),
+			when(l.Rate.Starts > 0, count(l.Rate.Starts, "start", "starts")+" per "+millis(l.Rate.PerMS)))
+		return []string{
+			l.Lane, strconv.Itoa(l.Active), strconv.Itoa(l.Limit), strconv.Itoa(l.Ready), strconv.Itoa(l.Depth),
+			when(l.Ready > 0, millis(l.OldestWaitMS)), note,
+		}
+	},
+}
+
+func (c *cli) lanesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lanes",
+		Short: "List, limit, pause or resume lanes",
+		Long: "List the lanes. READY counts turns that lack only a slot or a worker, WAIT is how long\n" +
+			"the oldest of them has waited, and MESSAGES counts all unfinished messages.",
+		Args: takes(0, 0),
+		RunE: c.prompt(func(ctx context.Context, _ []string) error {
+			lanes, err := c.api.Lanes(ctx)
+			if err != nil {
+				return err
+			}
+			return c.result(lanes, laneColumns.format(lanes...))
+		}),
+	}
+	cmd.AddCommand(
+		c.laneChange("limit LANE N", "Change a lane's limit until it is reset", client.LaneUpdate{}),
+		c.laneChange("pause LANE", "Start no more runs in a lane", client.LaneUpdate{Paused: new(true)}),
+		c.laneChange("resume LANE", "Start runs in a paused lane again", client.LaneUpdate{Paused: new(false)}),
+		c.laneChange("reset LANE", "Go back to a lane's configured values", client.LaneUpdate{Reset: true}))
+	return cmd
+}
+
+// laneChange returns a command that makes update, with a limit if use has a second argument.
+func (c *cli) laneChange(use, short string, update client.LaneUpdate) *cobra.Command {
+	arguments := strings.Count(use, " ")
+	return &cobra.Command{
+		Use:               use,
+		Short:             short,
+		Args:              takes(arguments, arguments),
+		ValidArgsFunction: firstArgument(completeLane),
+		RunE: c.prompt(func(ctx context.Context, args []string) error {
+			if len(args) == 2 {
+				limit, err := strconv.Atoi(args[1])
+				if err != nil {
+					return fmt.Errorf("the limit must be a whole number, not %q", args[1])
+				}
+				update.Limit = &limit
+			}
+			lane, err := c.api.UpdateLane(ctx, args[0], update)
+			if err != nil {
+				return err
+			}
+			return c.result(lane, laneColumns.format(lane))
+		}),
+	}
+}

@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/laneq/laneq/internal/client"
+)
+
+const pageSize = 500
+
+// listCommand returns a command that prints a paged list. Fetch is given each page's request in turn.
+func listCommand[T any](c *cli, use, short string, shown columns[T],
+	fetch func(context.Context, client.PageRequest) (client.Page[T], error),
+) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
+	limit := cmd.Flags().Uint16("limit", 100, "list at most `N`; 0 lists all")
+	cmd.RunE = c.prompt(func(ctx context.Context, _ []string) error {
+		items, more, err := collect(ctx, int(*limit), fetch)
+		if err != nil {
+			return err
+		}
+		if more {
+			defer c.remark(fmt.Sprintf("Stopped at %d. Add --limit 0 to list all.", len(items)))
+		}
+		return c.result(items, shown.format(items...))
+	})
+	return cmd
+}
+
+// collect reads pages until it has limit items, or all if limit is 0.
+func collect[T any](ctx context.Context, limit int,
+	fetch func(context.Context, client.PageRequest) (client.Page[T], error),
+) (items []T, more bool, err error) {
+	items = []T{}
+	request := client.PageRequest{Limit: pageSize}
+	for {
+		page, err := fetch(ctx, request)
+		if err != nil {
+			return nil, false, err
+		}
+		items = append(items, page.Items...)
+		if limit > 0 && len(items) > limit {
+			return items[:limit], true, nil
+		}
+		if page.Next == "" {
+			return items, false, nil
+		}
+		request.Cursor = page.Next
+	}
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/laneq/laneq/internal/client"
+)
+
+var workerColumns = columns[client.Worker]{
+	none:   "No workers.",
+	header: "WORKER ID LANES ACTIVE CONCURRENCY STATE STARTED",
+	row: func(w client.Worker) []string {
+		return []string{
+			w.Name, w.ID, cmp.Or(words(",", w.Lanes...), "all"), strconv.Itoa(w.Active), strconv.Itoa(w.Concurrency),
+			cmp.Or(when(w.Draining, "draining"), "working"), clock(w.Started),
+		}
+	},
+}
+
+func (c *cli) workersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "workers",
+		Short: "List the live workers",
+		Args:  takes(0, 0),
+		RunE: c.prompt(func(ctx context.Context, _ []string) error {
+			workers, err := c.api.Workers(ctx)
+			if err != nil {
+				return err
+			}
+			return c.result(workers, workerColumns.format(workers...))
+		}),
+	}
+}
