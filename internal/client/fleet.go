@@ -139,7 +139,6 @@ type Redis struct {
 	MaxMemory      int64  `json:"max_memory"`
 	Replicas       int    `json:"replicas"`
 	AppendOnly     bool   `json:"append_only"`
-	Shards         []int  `json:"shards"`
 }
 
 // Page is part of a list.

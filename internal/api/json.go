@@ -1,0 +1,65 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var (
+	strict = json.RejectUnknownMembers(true)
+
+	// An agent's stray bytes must not make its reply unreadable, and data goes out as it came.
+	lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+)
+
+// Encode writes a wire type as one line of JSON.
+func Encode(w io.Writer, v any) error {
+	if err := json.MarshalWrite(w, v, lenient); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
+	return err
+}
+
+// encode starts the write timeout afresh, as the request may have been held for minutes.
+func (s *server) encode(w io.Writer, v any) error {
+	_ = http.NewResponseController(w.(http.ResponseWriter)).SetWriteDeadline(time.Now().Add(s.WriteTimeout))
+	return Encode(w, v)
+}
+
+// Decode reads a request. It refuses unknown or repeated fields and invalid
+// UTF-8, which encoding/json would silently replace.
+func Decode(data []byte, v any) error {
+	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v, strict)
+	if err == nil {
+		return nil
+	}
+	mismatch, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return fmt.Errorf("not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	field := strings.ReplaceAll(strings.TrimPrefix(string(mismatch.JSONPointer), "/"), "/", ".")
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Errorf("unknown field %.100q", field)
+	case field == "":
+		return errors.New("expected a JSON object")
+	case mismatch.Err != nil:
+		return fmt.Errorf("field %q: %w", field, mismatch.Err)
+	}
+	return fmt.Errorf("field %q: expected %s", field, jsonKinds[mismatch.GoType.Kind()])
+}
+
+var jsonKinds = map[reflect.Kind]string{
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "an integer", reflect.Int64: "an integer",
+	reflect.Slice: "an array", reflect.Struct: "an object",
+}

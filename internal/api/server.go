@@ -1,0 +1,137 @@
+// Package api serves the queue over HTTP. Its wire types are those of package client.
+package api
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/laneq/laneq/internal/client"
+	"github.com/laneq/laneq/redisq"
+)
+
+// IOTimeout bounds the reading of a request and, by default, each write to a client.
+const IOTimeout = 30 * time.Second
+
+// SendFunc has the shape of [redisq.Queue.Send].
+type SendFunc func(context.Context, redisq.Message) (redisq.Receipt, error)
+
+// Config configures the API. Only Queue is required.
+type Config struct {
+	Queue   *redisq.Queue
+	Access  Access
+	Version string
+	Logger  *slog.Logger
+
+	// Send replaces Queue.Send, to trace it.
+	Send SendFunc
+
+	// MaxReaders and MaxWaiters bound the open event streams and the requests
+	// held by ?wait. Default: 10,000 each.
+	MaxReaders, MaxWaiters int
+
+	// WriteTimeout is how long a client may leave a write unread before it is cut off.
+	WriteTimeout time.Duration
+
+	// Mounts are further handlers by [http.ServeMux] pattern. No token is asked for them.
+	Mounts map[string]http.Handler
+
+	// WebSocket takes upgrade requests, and checks tokens itself.
+	WebSocket http.Handler
+}
+
+type server struct {
+	Config
+	api              huma.API
+	router           *router
+	lifetime         context.Context
+	readers, waiters *semaphore.Weighted
+}
+
+// New returns the API. When ctx ends, event streams close and held requests
+// are answered, so that a graceful shutdown need not wait for them.
+func New(ctx context.Context, cfg Config) http.Handler {
+	if cfg.Send == nil {
+		cfg.Send = cfg.Queue.Send
+	}
+	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, IOTimeout)
+	s := &server{
+		Config:   cfg,
+		router:   newRouter(),
+		lifetime: ctx,
+		readers:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxReaders, 10_000))),
+		waiters:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxWaiters, 10_000))),
+	}
+	s.api = humago.New(s.router, s.humaConfig())
+	s.routeMessages()
+	s.routeSessions()
+	s.routeEvents()
+	s.routeFleet()
+	s.routeLeftovers()
+	MountHealth(s.router.ServeMux, cfg.Queue)
+	for pattern, handler := range cfg.Mounts {
+		s.router.Handle(pattern, handler)
+	}
+	return s
+}
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := s.Access.checkOrigin(r); err != nil {
+		writeProblem(w, problem(http.StatusForbidden, client.CodeForbidden, err.Error()))
+		return
+	}
+	if s.WebSocket != nil && strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		s.WebSocket.ServeHTTP(w, r)
+		return
+	}
+	// Every body is JSON, whatever `curl -d` calls it.
+	delete(r.Header, "Content-Type")
+	s.router.ServeHTTP(w, r)
+}
+
+// route registers an operation, given as "METHOD /path", for callers of at least the given role.
+func route[I, O any](s *server, role Role, pattern string, op huma.Operation, handle func(context.Context, *I) (*O, error)) {
+	op.Method, op.Path, _ = strings.Cut(pattern, " ")
+	op.SkipValidateBody = true // the strict decoder does it, in one pass instead of two
+	op.BodyReadTimeout = IOTimeout
+	op.Middlewares = huma.Middlewares{s.require(role)}
+	if role == RoleAdmin {
+		op.Description = strings.TrimSpace(op.Description + " Needs the admin token.")
+	}
+	if op.Responses != nil {
+		op.Responses["default"] = response[client.Problem](s, "application/problem+json", "Error")
+	}
+	huma.Register(s.api, op, func(ctx context.Context, in *I) (*O, error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			return nil, s.refusal(err)
+		}
+		return out, nil
+	})
+}
+
+// output is a response that is all body.
+type output[T any] struct{ Body T }
+
+// respond converts the result of a queue call to its wire form.
+func respond[T, W any](value T, err error, convert func(T) W) (*output[W], error) {
+	if err != nil {
+		return nil, err
+	}
+	return &output[W]{convert(value)}, nil
+}
+
+// hold returns a context for a long request, which also ends at shutdown.
+func (s *server) hold(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.lifetime, cancel)
+	return ctx, func() { stop(); cancel() }
+}
