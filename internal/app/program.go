@@ -1,0 +1,80 @@
+package app
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/laneq/laneq/internal/config"
+)
+
+// version is stamped with -ldflags -X.
+var version string
+
+// Version is the stamped version, or else the module's.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+// Main is the main function of a server whose settings are the variables in Env.
+// The first SIGINT or SIGTERM ends run's context; a second ends the process.
+func Main[Env any](name, about string, run func(context.Context, Env) error) {
+	var env Env
+	flags := flag.NewFlagSet(name, flag.ExitOnError)
+	showVersion := flags.Bool("version", false, "")
+	flags.Usage = func() {
+		fmt.Printf("%s\n\nUsage: %s [--help] [--version]\n\nEnvironment:\n%s", about, name, config.EnvHelp(env))
+	}
+	_ = flags.Parse(os.Args[1:]) // exits on an error
+	if flags.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "%s takes no arguments: --help lists its variables\n", name)
+		os.Exit(2)
+	}
+	if *showVersion {
+		fmt.Println(name, Version())
+		return
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	err := config.ParseEnv(&env)
+	if err == nil {
+		err = run(ctx, env)
+	}
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		os.Exit(1)
+	}
+}
+
+// LogEnv configures the log, which goes to standard error.
+type LogEnv struct {
+	Level  slog.Level `env:"LANEQ_LOG_LEVEL" help:"debug, info, warn or error (default info)"`
+	Format string     `env:"LANEQ_LOG_FORMAT" envDefault:"text" help:"text or json"`
+}
+
+func (e LogEnv) logger() (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: e.Level}
+	switch e.Format {
+	case "text":
+		return slog.New(slog.NewTextHandler(os.Stderr, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(os.Stderr, options)), nil
+	}
+	return nil, fmt.Errorf("LANEQ_LOG_FORMAT: %q is neither text nor json", e.Format)
+}
+
+// redisLog sends go-redis's own messages to the log.
+type redisLog struct{ *slog.Logger }
+
+func (l redisLog) Printf(ctx context.Context, format string, args ...any) {
+	l.DebugContext(ctx, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,87 @@
+package app
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/laneq/laneq/diagnostics"
+	"github.com/laneq/laneq/internal/api"
+	"github.com/laneq/laneq/internal/config"
+	"github.com/laneq/laneq/redisq"
+)
+
+// WorkerEnv holds the variables of a worker.
+type WorkerEnv struct {
+	config.WorkerEnv
+	CommonEnv
+}
+
+// Worker runs turns until ctx ends and its runs have finished or been handed back.
+func Worker(ctx context.Context, env WorkerEnv) error {
+	worker, err := workerPart(env.WorkerEnv)
+	if err != nil {
+		return err
+	}
+	return run(ctx, "laneq-worker", env.CommonEnv, worker)
+}
+
+func workerPart(env config.WorkerEnv) (part, error) {
+	build, err := findRuntime(env.Runtime)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, p *process) error {
+		handler, release, err := build(ctx, runtimeSetup{Env: env, File: p.file.Runtimes, Queue: p.queue, Logger: p.log})
+		if err != nil {
+			return err
+		}
+		runMetrics := diagnostics.NewRunMetrics()
+		p.metrics.MustRegister(runMetrics)
+		handler = runMetrics.Wrap(p.tracer.Handler(nestCron(handler)))
+
+		// Health and metrics stay up while the worker drains.
+		working, stopped := context.WithCancel(context.WithoutCancel(ctx))
+		if err := p.serveHealth(working, env.Listen); err != nil {
+			stopped()
+			release()
+			return err
+		}
+		p.jobs.Go(func() error {
+			defer stopped()
+			defer release()
+			p.log.Info("working", "runtime", env.Runtime, "concurrency", env.Concurrency)
+			return p.queue.Work(ctx, env.Apply(p.file.Worker), handler)
+		})
+		return nil
+	}, nil
+}
+
+func (p *process) serveHealth(ctx context.Context, addr string) error {
+	if addr == "" {
+		return nil
+	}
+	listener, err := listen(addr)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	api.MountHealth(mux, p.queue)
+	mux.Handle("GET /metrics", p.metricsHandler())
+	p.serve(ctx, listener, mux)
+	announce(urlOf(listener))
+	return nil
+}
+
+// nestCron runs a cron job's agent under a slot of cron-nested, while the job keeps its own.
+func nestCron(agent redisq.Handler) redisq.Handler {
+	return func(ctx context.Context, run *redisq.Run) (reply redisq.Reply, err error) {
+		if run.Lane != "cron" {
+			return agent(ctx, run)
+		}
+		err = run.WithLane(ctx, "cron-nested", func(ctx context.Context) (err error) {
+			reply, err = agent(ctx, run)
+			return err
+		})
+		return reply, err
+	}
+}
