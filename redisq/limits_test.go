@@ -1,0 +1,121 @@
+package redisq_test
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq"
+)
+
+func TestDefaultLimits(t *testing.T) {
+	r := newRig(t)
+	limits := r.Config().Limits
+	r.equal("limits", []int{limits.MessageBytes, limits.SessionMessages, limits.SessionBytes}, []int{1 << 20, 10_000, 32 << 20})
+}
+
+func TestAMessagePastAMebibyteIsRefused(t *testing.T) {
+	r := newRig(t)
+	err := r.refused(redisq.ErrTooLarge, "text", saying(strings.Repeat("x", 1<<20+1)))
+	r.mentions(err.Error(), "1048576")
+	r.refused(redisq.ErrTooLarge, "data", func(m *redisq.Message) { m.Data = json.RawMessage(strconv.Quote(strings.Repeat("x", 1<<20))) })
+	r.refused(redisq.ErrTooLarge, "command", saying("/steer "+strings.Repeat("x", 1<<20+1)))
+	r.idle()
+	text := strings.Repeat("x", 1<<20-100)
+	r.expect(r.busy(saying(text)).Prompt() == text, "a large text changed on its way")
+}
+
+func TestNamesPast512BytesAreRefused(t *testing.T) {
+	r := newRig(t)
+	for name, field := range map[string]func(*redisq.Message) *string{
+		"session": func(m *redisq.Message) *string { return &m.Session },
+		"id":      func(m *redisq.Message) *string { return &m.ID },
+		"channel": func(m *redisq.Message) *string { return &m.Route.Channel },
+		"account": func(m *redisq.Message) *string { return &m.Route.Account },
+		"to":      func(m *redisq.Message) *string { return &m.Route.To },
+		"thread":  func(m *redisq.Message) *string { return &m.Route.Thread },
+	} {
+		longest := strings.Repeat("é", 256)
+		_, err := r.try(name, func(m *redisq.Message) { *field(m) = longest + "x" })
+		r.expect(errors.Is(err, redisq.ErrInvalid) || errors.Is(err, redisq.ErrTooLarge), "%s: %v", name, err)
+		r.mentions(err.Error(), name, "512")
+		r.expect(!r.send(name, func(m *redisq.Message) { *field(m) = longest }).Duplicate, "a refused %s was stored", name)
+	}
+}
+
+func TestASessionHoldsALimitedNumberOfUnfinishedMessagesWhateverTheCap(t *testing.T) {
+	r := newRig(t, func(c *redisq.Config) { c.Limits.SessionMessages = 3 })
+	a := r.busy()
+	r.send("steer")
+	a.take("steer")
+	r.send("b", as(modes.Followup))
+	r.mentions(r.refused(redisq.ErrLimit, "c", capped(100, "")).Error(), "3")
+	r.send("other", in("other"), on("other"))
+	r.next("other")
+	r.expect(r.send("b").Duplicate, "a duplicate was not recognised in a full session")
+	a.finish()
+	r.sendAll([]string{"c", "d"})
+}
+
+func TestASessionHoldsALimitedNumberOfBytes(t *testing.T) {
+	r := newRig(t, func(c *redisq.Config) { c.Limits.SessionBytes = 25_000 })
+	large := saying(strings.Repeat("x", 10_000))
+	r.sendAll([]string{"a", "b"}, large)
+	r.mentions(r.refused(redisq.ErrLimit, "c", large).Error(), "25000")
+	r.abort("b")
+	r.send("c", large)
+	r.work()
+	r.next("a").finish()
+	r.send("d", large)
+}
+
+func TestADebouncePastADayIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.send("a", debounce(24*time.Hour))
+	r.mentions(r.refused(redisq.ErrInvalid, "b", debounce(24*time.Hour+time.Millisecond)).Error(), "24h")
+	r.expect(!r.command("/queue debounce:25h").OK, "the command was accepted")
+}
+
+func TestAtMost256LanesHaveWorkAtOnce(t *testing.T) {
+	r := newRig(t, oneShard)
+	r.flood(numbered("lane", 256), func(m *redisq.Message) { m.Lane = m.Session })
+	r.mentions(r.refused(redisq.ErrLimit, "a", on("one too many")).Error(), "256")
+	r.send("b", on("lane1"))
+	r.ok(r.DeleteSession(r.ctx, "lane0"))
+	r.send("a", on("one too many"))
+}
+
+func TestBadInputIsRefusedWithItsCauseAndNothingIsStored(t *testing.T) {
+	r := newRig(t)
+	for cause, spoil := range map[string]option{
+		"session":  in(""),
+		"UTF-8":    in("\xff"),
+		"text":     saying(""),
+		"data":     func(m *redisq.Message) { m.Data = json.RawMessage(`{"a":`) },
+		"mode":     as("sideways"),
+		"drop":     capped(1, "middle"),
+		"debounce": debounce(-time.Second),
+		"stream":   streamed("loud"),
+		"timeout":  lasting(-time.Second),
+		"lost":     func(m *redisq.Message) { m.OnLost = "shrug" },
+		"command":  func(m *redisq.Message) { m.Commands = []string{"dance"} },
+	} {
+		_, err := r.try("a", spoil)
+		r.expect(errors.Is(err, redisq.ErrInvalid), "bad %s: %v", cause, err)
+		r.mentions(err.Error(), cause)
+	}
+	r.idle()
+	r.send("a", saying(""), func(m *redisq.Message) { m.Data = json.RawMessage(`{"photo":1}`) })
+}
+
+func TestAnOversizedSaveIsRefusedAndKeepsTheEarlierValue(t *testing.T) {
+	r := newRig(t, func(c *redisq.Config) { c.Limits.StoreBytes = 1000 })
+	a := r.busy()
+	r.ok(a.Save(r.ctx, "history", []byte("kept")))
+	r.fails(a.Save(r.ctx, "history", make([]byte, 1001)), redisq.ErrTooLarge)
+	r.equal("history", string(a.load("history").Data), "kept")
+}
