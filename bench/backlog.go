@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/laneq/laneq/bench/driver"
@@ -39,6 +39,14 @@ func (b *bench) depth(ctx context.Context) error {
 }
 
 func (b *bench) backlog(ctx context.Context) error {
+	if err := b.buildPrograms(); err != nil {
+		return err
+	}
+	// The slow log is on only here, since its entries would count as the contenders' memory.
+	if err := b.redis.ConfigSet(ctx, "slowlog-log-slower-than", "1000").Err(); err != nil {
+		return err
+	}
+	defer b.redis.ConfigSet(ctx, "slowlog-log-slower-than", "-1")
 	var trials []trial
 	for _, sessions := range []int{max(b.backlogMessages/100, 1), max(b.backlogMessages/10, 1)} {
 		trials = append(trials, trial{name: formatNumber(10*sessions) + " waiting", run: func(ctx context.Context) (figures, error) {
@@ -93,10 +101,11 @@ func (b *bench) backlogTrial(ctx context.Context, load driver.Load, steps ...fun
 		}
 		maps.Copy(measured, more)
 	}
-	if n, err := q.Unfinished(ctx); err != nil || n != load.Count {
-		return nil, fmt.Errorf("%d messages wait instead of %d (error: %w)", n, load.Count, err)
+	n, err := q.Unfinished(ctx)
+	if err == nil && n != load.Count {
+		err = fmt.Errorf("%d messages wait instead of %d", n, load.Count)
 	}
-	return measured, nil
+	return measured, err
 }
 
 // timeChanges sends to the end of a session and aborts from its middle, then times claims.
@@ -179,13 +188,13 @@ func (l *backlog) timeListings(ctx context.Context) (figures, error) {
 // readSlowLog covers the whole trial, loading included. Scripts under 1 ms are not logged.
 func (l *backlog) readSlowLog(ctx context.Context) (figures, error) {
 	entries, err := l.redis.SlowLogGet(ctx, -1).Result()
-	slowest, name := time.Duration(0), []string{"none"}
+	slowest, name := time.Duration(0), "none"
 	for _, entry := range entries {
-		if slices.Contains([]string{"eval", "evalsha", "eval_ro", "evalsha_ro"}, entry.Args[0]) && entry.Duration > slowest {
-			slowest, name = entry.Duration, entry.Args
+		if strings.HasPrefix(strings.ToLower(entry.Args[0]), "eval") && entry.Duration > slowest {
+			slowest, name = entry.Duration, fmt.Sprintf("%.40s, with %s keys", entry.Args[1], entry.Args[2])
 		}
 	}
-	log.Printf("  %d calls took over 1 ms; the slowest script: %.200q", len(entries), fmt.Sprint(name))
+	log.Printf("  %d calls took over 1 ms; the slowest script: %s", len(entries), name)
 	return figures{slowestScript: millis(slowest)}, err
 }
 

@@ -48,7 +48,7 @@ var allContenders = map[string]contender{
 		lone:     settings{"pipeline": 0},
 	},
 	"asynq-plain": {
-		name: "asynq, plain", queue: "asynq",
+		name: "asynq, plain", queue: "asynq", spreadOnly: true,
 		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 1, "pipeline": 0, "pollMicros": 10000},
 	},
 }

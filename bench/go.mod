@@ -5,8 +5,9 @@ go 1.26.0
 replace github.com/laneq/laneq => ..
 
 require (
-	github.com/coder/websocket v1.8.17
+	github.com/coder/websocket v1.8.15
 	github.com/hibiken/asynq v0.26.0
+	github.com/klauspost/cpuid/v2 v2.4.0
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/laneq/laneq v0.0.0-00010101000000-000000000000
 	golang.org/x/sync v0.25.0
@@ -22,6 +23,6 @@ require (
 	github.com/spf13/cast v1.10.0 // indirect
 	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/time v0.14.0 // indirect
+	golang.org/x/time v0.16.0 // indirect
 	google.golang.org/protobuf v1.36.12 // indirect
 )

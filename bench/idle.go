@@ -47,35 +47,41 @@ func (b *bench) idleTrial(ctx context.Context) (figures, error) {
 	}
 	time.Sleep(time.Second) // start-up's own calls are not idling
 	calls, err := countClientCalls(b.redis.addr, time.Duration(b.idleSeconds)*time.Second)
-	return figures{idleCalls: float64(calls) / float64(b.idleWorkers*b.idleSeconds)}, err
+	measured := figures{idleCalls: 0}
+	for command, n := range calls {
+		measured[command] = float64(n) / float64(b.idleWorkers*b.idleSeconds)
+		measured[idleCalls] += measured[command]
+	}
+	return measured, err
 }
 
-// countClientCalls uses MONITOR, since Redis's counters include the calls made inside scripts.
-func countClientCalls(addr string, d time.Duration) (calls int, err error) {
+// countClientCalls counts by command. It uses MONITOR, since Redis's counters include the calls made inside scripts.
+func countClientCalls(addr string, d time.Duration) (map[string]int, error) {
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	defer conn.Close()
 	if err := conn.SetDeadline(time.Now().Add(d)); err != nil {
-		return 0, err
+		return nil, err
 	}
 	if _, err := fmt.Fprint(conn, "MONITOR\r\n"); err != nil {
-		return 0, err
+		return nil, err
 	}
+	calls := map[string]int{}
 	for lines := bufio.NewReader(conn); ; {
 		line, err := lines.ReadString('\n')
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			return calls, nil
 		case err != nil:
-			return 0, err
+			return nil, err
 		case strings.HasPrefix(line, "-"):
-			return 0, errors.New("MONITOR: " + line)
+			return nil, errors.New("MONITOR: " + line)
 		}
 		// A call reads: +TIME [DATABASE CALLER] "COMMAND" ...
-		if caller, _, isCall := strings.Cut(line, "]"); isCall && !strings.HasSuffix(caller, " lua") {
-			calls++
+		if caller, call, isCall := strings.Cut(line, "] "); isCall && !strings.HasSuffix(caller, " lua") {
+			calls[strings.Trim(strings.Fields(call)[0], `"`)]++
 		}
 	}
 }

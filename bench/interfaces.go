@@ -33,10 +33,13 @@ type gateway struct {
 
 // interfaces times a whole exchange with the echo worker through each way in and out.
 func (b *bench) interfaces(ctx context.Context) error {
+	if err := b.buildPrograms(); err != nil {
+		return err
+	}
 	via := func(name string, connect func(gateway, context.Context) (exchange, error)) trial {
 		return trial{name: name, run: func(ctx context.Context) (figures, error) { return b.interfaceTrial(ctx, connect) }}
 	}
-	results, err := b.interleave(ctx, b.rounds, []trial{
+	results, err := b.interleave(ctx, 1, []trial{
 		via("Go: Send, Wait", gateway.viaGo),
 		via("HTTP: POST with wait", gateway.viaWait),
 		via("HTTP: POST, server-sent events", gateway.viaEvents),

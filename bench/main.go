@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/klauspost/cpuid/v2"
+
 	"github.com/laneq/laneq/bench/driver"
 )
 
@@ -42,7 +44,7 @@ type bench struct {
 	options
 	redis         *redisServer
 	report        report
-	buildPrograms func() error
+	buildPrograms func() error // once, and only for the workloads that run them
 }
 
 func main() {
@@ -80,8 +82,8 @@ func run(ctx context.Context) error {
 	defer server.stop()
 
 	b := &bench{options: options, redis: server, buildPrograms: sync.OnceValue(func() error { return buildPrograms(ctx) })}
-	b.report = report{Ratios: map[string]float64{}, Machine: fmt.Sprintf("Redis %s, %s, %s/%s, %d cores. Rounds: %d.",
-		server.InfoMap(ctx, "server").Item("Server", "redis_version"), runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), b.rounds)}
+	b.report = report{Ratios: map[string]float64{}, Machine: fmt.Sprintf("Redis %s and %s on %s, %d cores of %s. Rounds: %d.",
+		server.InfoMap(ctx, "server").Item("Server", "redis_version"), runtime.Version(), runtime.GOOS, runtime.NumCPU(), cpuid.CPU.BrandName, b.rounds)}
 	// One failed workload fails the run, but does not cost the figures of the others.
 	var failures []error
 	for _, w := range b.workloads {

@@ -38,9 +38,6 @@ type programs struct {
 
 // startIngress takes what to put under the config file's laneq key.
 func (b *bench) startIngress(ctx context.Context, ownConfig string) (_ *programs, err error) {
-	if err := b.buildPrograms(); err != nil {
-		return nil, err
-	}
 	config := filepath.Join(outDir, "config.json5")
 	if err := os.WriteFile(config, fmt.Appendf(nil, programsConfig, concurrency, ownConfig), 0o644); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func startRedis(ctx context.Context, extraArgs []string, dir string) (*redisServ
 		return nil, err
 	}
 	host, port, _ := net.SplitHostPort(addr)
-	args := append([]string{"--bind", host, "--port", port, "--dir", dir, "--save", "", "--slowlog-log-slower-than", "1000", "--slowlog-max-len", "1000000"}, extraArgs...)
+	args := append([]string{"--bind", host, "--port", port, "--dir", dir, "--save", "", "--slowlog-log-slower-than", "-1", "--slowlog-max-len", "1000000"}, extraArgs...)
 	cmd := exec.CommandContext(ctx, "redis-server", args...)
 	if err := cmd.Start(); err != nil {
 		return nil, err

@@ -153,7 +153,7 @@ func (r *report) save(dir string) error {
 func (f figures) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		parts = append(parts, formatNumber(f[name])+" "+name)
+		parts = append(parts, name+" = "+formatNumber(f[name]))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -11,10 +11,9 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-// A probe is one run that does nothing but note when signals reach it.
+// A probe is one run that does nothing but let signals be timed.
 type probe struct {
-	q       *driver.Laneq
-	session string
+	q       *driver.Laneq // the sender's
 	text    string
 	run     *redisq.Run
 	ctx     context.Context // the handler's
@@ -22,67 +21,88 @@ type probe struct {
 	started time.Time
 }
 
-// signals times each signal with pickup as its yardstick, all in the same way.
+// signals are timed in this order on every probe. Pickup is the yardstick of the others.
+var signals = []struct {
+	name    string
+	measure func(context.Context, probe) (time.Duration, error)
+}{
+	{"Pickup", func(_ context.Context, p probe) (time.Duration, error) { return p.started.Sub(p.sent), nil }},
+	{"Delta to reader, unbatched", deltaSignal},
+	{"Send to steer signal", steerSignal},
+	{"Abort to cancelled context", abortSignal},
+}
+
 func (b *bench) signals(ctx context.Context) error {
-	signal := func(name string, measure func(context.Context, probe) (time.Duration, error)) trial {
-		return trial{name: name, run: func(ctx context.Context) (figures, error) { return b.signalTrial(ctx, measure) }}
-	}
-	results, err := b.interleave(ctx, b.rounds, []trial{
-		signal("Pickup", func(_ context.Context, p probe) (time.Duration, error) { return p.started.Sub(p.sent), nil }),
-		signal("Send to steer signal", steerSignal),
-		signal("Abort to cancelled context", abortSignal),
-		signal("Delta to reader, unbatched", deltaSignal),
-	})
+	rows := make([]result, len(signals))
+	_, err := b.interleave(ctx, b.rounds, []trial{{name: "pickup", run: func(ctx context.Context) (figures, error) {
+		times, err := b.timeSignals(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for i := range rows {
+			rows[i].Rounds = append(rows[i].Rounds, latencyFigures(times[i]))
+		}
+		return latencyFigures(times[0]), nil
+	}}})
 	if err != nil {
 		return err
 	}
-	b.report.addTable("Signals to and from a running handler", results, p50, p99)
-	for _, r := range results[1:] {
-		b.report.addTarget(r.Name+": p99 over pickup's", r.Median[p99]/results[0].Median[p99], atMost(2))
+	for i := range rows {
+		rows[i].Name, rows[i].Median = signals[i].name, medians(rows[i].Rounds)
+	}
+	b.report.addTable("Signals to and from a running handler", rows, p50, p99)
+	for _, r := range rows[1:] {
+		b.report.addTarget(r.Name+": p99 over pickup's", r.Median[p99]/rows[0].Median[p99], atMost(2))
 	}
 	return nil
 }
 
-func (b *bench) signalTrial(ctx context.Context, measure func(context.Context, probe) (time.Duration, error)) (figures, error) {
+// timeSignals returns the samples of each signal.
+func (b *bench) timeSignals(ctx context.Context) ([][]time.Duration, error) {
 	q, err := b.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer q.Close()
-	probes, finish := make(chan probe, 1), make(chan struct{}, 1)
-	stop, err := b.startWorker(ctx, redisq.WorkerConfig{DeltaInterval: time.Nanosecond}, func(runCtx context.Context, run *redisq.Run) (redisq.Reply, error) {
-		probes <- probe{run: run, ctx: runCtx, started: time.Now()}
-		_, err := receive(ctx, finish)
-		return redisq.Reply{}, err
+	probes := make(chan probe, 1)
+	config := redisq.WorkerConfig{DeltaInterval: time.Nanosecond, ShutdownGrace: time.Millisecond}
+	stop, err := b.startWorker(ctx, config, func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
+		probes <- probe{run: run, ctx: ctx, started: time.Now()}
+		<-ctx.Done()
+		return redisq.Reply{}, context.Cause(ctx)
 	})
 	if err != nil {
 		return nil, err
 	}
 	defer stop()
-	defer close(finish)
-	text := driver.Text(b.bytes)
-	times, err := sample(b.samples, func(i int) (time.Duration, error) {
+	text, times := driver.Text(b.bytes), make([][]time.Duration, len(signals))
+	for n := range withWarmUp(b.samples) {
 		time.Sleep(driver.PickupGap)
-		session, sent := fmt.Sprint("s", i), time.Now()
+		session, sent := fmt.Sprint("s", n), time.Now()
 		if err := q.Sender(text)(ctx, session, "first"); err != nil {
-			return 0, err
+			return nil, err
 		}
 		p, err := receive(ctx, probes)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		p.q, p.session, p.text, p.sent = q, session, text, sent
-		d, err := measure(ctx, p)
-		finish <- struct{}{}
-		if err != nil {
-			return 0, err
+		p.q, p.text, p.sent = q, text, sent
+		for i, signal := range signals {
+			d, err := signal.measure(ctx, p)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", signal.name, err)
+			}
+			times[i] = append(times[i], d)
 		}
-		return d, awaitZero(ctx, func() (int, error) { return q.Unfinished(ctx) })
-	})
-	if err != nil {
-		return nil, err
+		// A pickup that overlapped this run's end would flatter the other signals.
+		if err := awaitZero(ctx, func() (int, error) { return q.Unfinished(ctx) }); err != nil {
+			return nil, err
+		}
 	}
-	return latencyFigures(times), nil
+	for i := range times {
+		times[i] = times[i][len(times[i])-b.samples:]
+	}
+	return times, nil
 }
 
 // race times from the start of cause to the effect, which may come before cause returns.
@@ -107,7 +127,7 @@ func race(ctx context.Context, effect <-chan struct{}, cause func() error) (time
 
 func steerSignal(ctx context.Context, p probe) (time.Duration, error) {
 	d, err := race(ctx, p.run.Steering(), func() error {
-		_, err := p.q.Send(ctx, redisq.Message{Session: p.session, ID: "steer", Text: p.text, Queue: modes.Settings{Mode: modes.Steer}})
+		_, err := p.q.Send(ctx, redisq.Message{Session: p.run.Session, ID: "steer", Text: p.text, Queue: modes.Settings{Mode: modes.Steer}})
 		return err
 	})
 	if err != nil {
@@ -121,7 +141,7 @@ func steerSignal(ctx context.Context, p probe) (time.Duration, error) {
 }
 
 func abortSignal(ctx context.Context, p probe) (time.Duration, error) {
-	return race(ctx, p.ctx.Done(), func() error { return abortOne(ctx, p.q, p.session, "first") })
+	return race(ctx, p.ctx.Done(), func() error { return abortOne(ctx, p.q, p.run.Session, "first") })
 }
 
 func deltaSignal(ctx context.Context, p probe) (time.Duration, error) {
@@ -129,7 +149,7 @@ func deltaSignal(ctx context.Context, p probe) (time.Duration, error) {
 	defer cancel(nil)
 	caughtUp, read := make(chan struct{}), make(chan struct{})
 	go func() {
-		for event, err := range p.q.Events(ctx, p.session, "") {
+		for event, err := range p.q.Events(ctx, p.run.Session, "") {
 			switch {
 			case err != nil:
 				cancel(err)

@@ -26,6 +26,11 @@ func (b *bench) spreadLoad() driver.Load {
 func (b *bench) spread(ctx context.Context) error {
 	var trials []trial
 	for _, c := range b.contenders {
+		if c.overHTTP {
+			if err := b.buildPrograms(); err != nil {
+				return err
+			}
+		}
 		trials = append(trials, c.trial(func(ctx context.Context, c contender) (figures, error) {
 			if c.overHTTP {
 				return b.httpTrial(ctx)
