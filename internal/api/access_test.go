@@ -30,7 +30,7 @@ func TestEveryOperationChecksItsToken(t *testing.T) {
 				for _, wrong := range []string{"", "Bearer", "Bearer ol", "Basic old", "old"} {
 					equal(t, status(wrong), 401)
 				}
-				forGateways := method == "get" && op.OperationID != "list-redis" || op.OperationID == "send" || op.OperationID == "abort"
+				forGateways := method == "get" && op.OperationID != "list-redis" || strings.HasPrefix(op.OperationID, "send") || op.OperationID == "abort"
 				for token, allowed := range map[string]bool{"old": forGateways, "new": forGateways, "root": true} {
 					if got := status("bearer " + token); got == 401 || (got != 403) != allowed {
 						t.Errorf("token %s got %d", token, got)

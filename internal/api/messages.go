@@ -26,6 +26,9 @@ func (s *server) routeMessages() {
 			"202": response[client.Message](s, "application/json", "Accepted"),
 		},
 	}, s.send)
+	route(s, RoleGateway, "POST /v1/messages", huma.Operation{
+		OperationID: "send-batch", Summary: "Send several messages, to any sessions", MaxBodyBytes: MaxRequestBytes(s.Queue),
+	}, s.sendBatch)
 	route(s, RoleGateway, "GET /v1/sessions/{session}/messages/{id}",
 		huma.Operation{OperationID: "lookup", Summary: "Look a message up"}, s.lookup)
 	route(s, RoleGateway, "POST /v1/sessions/{session}/abort",
@@ -52,20 +55,18 @@ func (s *server) send(ctx context.Context, in *sendInput) (*sendOutput, error) {
 	}
 	defer release()
 
-	message := queueMessage(in.Session, &in.Body)
-	message.Trace = in.Traceparent
-	receipt, err := s.Send(ctx, message)
+	receipt, err := s.Send(ctx, queueMessage(in.Session, &in.Body, in.Traceparent))
 	if err != nil {
 		return nil, err
 	}
-	if c := receipt.Command; c != nil {
-		return &sendOutput{http.StatusOK, &client.Answer{Command: c.Command, OK: c.OK, Reply: c.Text, Duplicate: receipt.Duplicate}}, nil
+	if receipt.Command != nil {
+		return &sendOutput{http.StatusOK, wireAnswer(receipt)}, nil
 	}
-	body := wireMessage(s.await(ctx, receipt.Status, wait))
-	if body.Duplicate = receipt.Duplicate; body.Duplicate {
-		return &sendOutput{http.StatusOK, &body}, nil
+	receipt.Status = s.await(ctx, receipt.Status, wait)
+	if receipt.Duplicate {
+		return &sendOutput{http.StatusOK, wireReceipt(receipt)}, nil
 	}
-	return &sendOutput{http.StatusAccepted, &body}, nil
+	return &sendOutput{http.StatusAccepted, wireReceipt(receipt)}, nil
 }
 
 type lookupInput struct {

@@ -11,7 +11,7 @@ import (
 
 // This file converts between the queue's types and those on the wire.
 
-func queueMessage(session string, in *client.Input) redisq.Message {
+func queueMessage(session string, in *client.Input, traceparent string) redisq.Message {
 	m := redisq.Message{
 		Session: session, ID: string(in.ID), Text: in.Text, Data: in.Data,
 		Sender: string(in.Sender), Owner: string(in.Owner), Scope: string(in.Scope),
@@ -19,7 +19,7 @@ func queueMessage(session string, in *client.Input) redisq.Message {
 		Lane:  in.Lane, Tenant: string(in.Tenant),
 		Queue:    modes.Settings{Mode: modes.Mode(in.Queue.Mode), Cap: in.Queue.Cap, Drop: modes.Drop(in.Queue.Drop)},
 		Commands: in.Commands, IfIdle: in.IfIdle, OnLost: redisq.OnLost(in.OnLost), Stream: redisq.Stream(in.Stream),
-		Timeout: Milliseconds(in.TimeoutMS), Deliver: in.Deliver,
+		Timeout: Milliseconds(in.TimeoutMS), Deliver: in.Deliver, Trace: traceparent,
 	}
 	if ms := in.Queue.DebounceMS; ms != nil {
 		m.Queue.Debounce = new(Milliseconds(*ms))
@@ -64,6 +64,26 @@ func wireMessage(s redisq.Status) client.Message {
 		RunID: s.RunID, Attempt: s.Attempt, Summarized: s.Summarized, Reason: s.Reason, Reply: wireReply(s.Reply),
 		Accepted: s.Accepted.UTC(), Finished: s.Finished.UTC(),
 	}
+}
+
+func wireReceipt(r redisq.Receipt) *client.Message {
+	message := wireMessage(r.Status)
+	message.Duplicate = r.Duplicate
+	return &message
+}
+
+func wireAnswer(r redisq.Receipt) *client.Answer {
+	return &client.Answer{Command: r.Command.Command, OK: r.Command.OK, Reply: r.Command.Text, Duplicate: r.Duplicate}
+}
+
+func resultOf(r redisq.Receipt, err error) client.Result {
+	switch {
+	case err != nil:
+		return client.Result{Problem: ProblemOf(err)}
+	case r.Command != nil:
+		return client.Result{Answer: wireAnswer(r)}
+	}
+	return client.Result{Message: wireReceipt(r)}
 }
 
 func wireReply(r *redisq.Reply) *client.Reply {

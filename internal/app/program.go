@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -23,6 +24,11 @@ func Version() string {
 	}
 	return version
 }
+
+// A server's live heap is so small that under load it would be collected many
+// times a second. Untouched ballast spaces the collections out and, unlike a
+// higher GOGC, costs no more when the heap is large.
+const ballastBytes = 32 << 20
 
 // Main is the main function of a server whose settings are the variables in Env.
 // The first SIGINT or SIGTERM ends run's context; a second ends the process.
@@ -43,6 +49,7 @@ func Main[Env any](name, about string, run func(context.Context, Env) error) {
 		return
 	}
 
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
 	err := config.ParseEnv(&env)

@@ -43,7 +43,7 @@ func traceSteeredRun(t *testing.T, traceparent string, env ...string) map[string
 	}))
 	defer server.Close()
 
-	fleet := newFleet(t, append(env, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL)...)
+	fleet := newFleet(t, append(env, "LANEQ_ECHO_DELAY=1ms", "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL)...)
 	ingress := fleet.Ingress()
 	req := must(http.NewRequest(http.MethodPost, ingress.URL+"/v1/sessions/s/messages", strings.NewReader(`{"text":"plan"}`)))
 	req.Header.Set("Traceparent", traceparent)
