@@ -218,3 +218,9 @@ func TestTheTimeoutSpansAttempts(t *testing.T) {
 	r.send("a", lasting(200*time.Millisecond))
 	r.ends(redisq.TimedOut, "a")
 }
+
+func TestATimeoutEndsARunThatIsWaitingForItsNextAttempt(t *testing.T) {
+	r := newRig(t)
+	r.busy(lasting(200 * time.Millisecond)).fail(redisq.Postpone(errTool, forever))
+	r.ends(redisq.TimedOut, "a")
+}

@@ -154,3 +154,35 @@ func TestChildrenAndBackgroundLanesAreListedAsTasks(t *testing.T) {
 	r.list("by lane", r.tasks(redisq.TaskFilter{Lane: "cron"}), "job cron completed")
 	r.list("by state", r.tasks(redisq.TaskFilter{State: redisq.Waiting}), "sub subagent waiting")
 }
+
+func TestAChildSentAsItsParentIsAbortedDoesNotSurvive(t *testing.T) {
+	r := newRig(t)
+	r.pause("subagent")
+	r.work()
+	for _, id := range numbered("m", 10) {
+		parent := r.start(id)
+		sent := make(chan error)
+		go func() {
+			_, err := parent.SendChild(r.ctx, redisq.Message{Session: "child", Text: "child"})
+			sent <- err
+		}()
+		r.abort(id)
+		_ = receive(r, "the send to end", sent) // it may win or lose
+		parent.finish()
+	}
+	r.until("no child is left", func() bool { return r.lane("subagent").Depth == 0 })
+}
+
+func TestAbortingARunSparesAnotherRunThatItsChildSteered(t *testing.T) {
+	r := newRig(t)
+	parent := r.busy(by("guest"))
+	other := r.start("other", in("other"), by("owner"))
+	child := parent.spawn("other", on("main"), as(modes.Steer))
+	other.take(child.ID)
+	r.pause("subagent")
+	marker := parent.spawn("marker")
+	r.abort("a")
+	r.ends(redisq.Cancelled, marker.ID)
+	r.stillWaiting()
+	other.goesOn()
+}

@@ -195,3 +195,27 @@ func TestTheLogIsBoundedInBytesAndALateReaderIsTold(t *testing.T) {
 		continue
 	}
 }
+
+func TestADeltaNeverSplitsACharacter(t *testing.T) {
+	r := newRig(t)
+	a := r.busy()
+	a.Write("a語"[:2])
+	r.until("the whole character is logged", func() bool { return len(r.deltas()) > 0 })
+	a.Write("a語"[2:])
+	a.finish()
+	r.list("deltas", r.deltas(), "a", "語")
+}
+
+func TestAHandlerMayChooseWhereASegmentEnds(t *testing.T) {
+	r := newRig(t)
+	a := r.busy()
+	a.KeepSegment()
+	a.Write("Hel")
+	r.send("b")
+	a.take("b")
+	a.Write("lo")
+	a.NextSegment()
+	a.Write("after")
+	a.finish()
+	r.list("segments", r.status("a").Reply.Segments, "Hello", "after")
+}

@@ -1,6 +1,7 @@
 package redisq_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -76,12 +77,14 @@ func TestAnAbortIsFinalEvenIfTheWorkerThenDies(t *testing.T) {
 	r.mentions(fmt.Sprint(status.Reply, r.deltas()), "so far")
 }
 
-func TestAWorkerCutOffFromRedisCancelsItsHandlersWhileItsLeaseHolds(t *testing.T) {
+func TestAWorkerCutOffFromRedisCancelsItsHandlersBeforeTheirRunsStartElsewhere(t *testing.T) {
 	r := newRig(t)
 	w := r.work(func(c *redisq.WorkerConfig) { c.Lease = 2 * time.Second }, impatient)
 	a := r.start("a")
 	r.ok(w.rdb.Close())
-	a.cancelled(redisq.ErrFenced)
+	r.work()
+	r.next("a")
+	r.fails(context.Cause(a.ctx), redisq.ErrFenced)
 }
 
 func TestAnErrorOrPanicFailsTheRunAndTheSessionGoesOn(t *testing.T) {
@@ -217,11 +220,7 @@ func TestAStoppingWorkerTakesNothingNewAndLetsRunsFinish(t *testing.T) {
 	r := newRig(t)
 	w := r.work()
 	a := r.start("a")
-	w.shutDown()
-	r.until("the worker is listed as draining", func() bool {
-		workers, err := r.Workers(r.ctx)
-		return err == nil && len(workers) == 1 && workers[0].Draining
-	})
+	w.drains()
 	r.send("steer")
 	r.send("b", as(modes.Followup))
 	r.send("other", in("other"))

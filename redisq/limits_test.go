@@ -3,11 +3,13 @@ package redisq_test
 import (
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 )
@@ -118,4 +120,57 @@ func TestAnOversizedSaveIsRefusedAndKeepsTheEarlierValue(t *testing.T) {
 	r.ok(a.Save(r.ctx, "history", []byte("kept")))
 	r.fails(a.Save(r.ctx, "history", make([]byte, 1001)), redisq.ErrTooLarge)
 	r.equal("history", string(a.load("history").Data), "kept")
+}
+
+func TestAnOversizedReplyFailsItsRun(t *testing.T) {
+	r := newRig(t, func(c *redisq.Config) { c.Limits.ReplyBytes = 1000 })
+	large := strings.Repeat("x", 1001)
+	r.busy().reply(redisq.Reply{Text: large})
+	b := r.start("b")
+	b.Write(large)
+	b.stops(redisq.ErrTooLarge)
+	for _, id := range []string{"a", "b"} {
+		r.mentions(r.ends(redisq.Failed, id).Reason, "1000")
+	}
+}
+
+func TestASessionAtItsLimitCanBeCollectedSteeredAbortedOrDeleted(t *testing.T) {
+	backlog := 200
+	if testredis.Real() {
+		backlog = 9999
+	}
+	for name, c := range map[string]struct {
+		mode modes.Mode
+		end  func(*rig, *turn)
+	}{
+		"collected": {modes.Collect, func(r *rig, a *turn) {
+			a.finish()
+			batch := r.any()
+			r.equal("batch", len(batch.Messages), backlog)
+			batch.finish()
+		}},
+		"steered": {modes.Steer, func(r *rig, a *turn) {
+			steers, err := a.TakeSteering(r.ctx)
+			r.ok(err)
+			r.equal("steers", len(steers), backlog)
+			a.fail(errTool)
+		}},
+		"aborted": {modes.Followup, func(r *rig, a *turn) {
+			r.equal("ids", len(r.abort("").IDs), backlog+1)
+			a.finish()
+		}},
+		"deleted": {modes.Followup, func(r *rig, _ *turn) { r.ok(r.DeleteSession(r.ctx, chat)) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, func(config *redisq.Config) {
+				config.Policy.Global.Cap, config.Limits.SessionMessages = backlog, backlog+1
+			})
+			a := r.busy()
+			r.flood(slices.Repeat([]string{chat}, backlog), as(c.mode))
+			r.refused(redisq.ErrLimit, "over")
+			c.end(r, a)
+			r.idle()
+			r.equal("depth", r.lane("main").Depth, 0)
+		})
+	}
 }

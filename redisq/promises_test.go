@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -253,4 +254,20 @@ func TestNamespacesShareARedisAndNothingElse(t *testing.T) {
 	other.pause("main")
 	r.busy().finish()
 	other.are(redisq.Waiting, "a")
+}
+
+func TestAnyIDIsItsOwnMessage(t *testing.T) {
+	r := newRig(t)
+	a := r.busy()
+	ids := []string{"!a", "#" + a.ID, "a,b", "a b", "a\tb", "a\nb", "%61", "0", "1e3", "-"}
+	r.sendAll(ids)
+	a.take(ids...)
+	a.HandBack("a,b")
+	a.Write("text")
+	a.fail(errTool)
+	r.drain("a,b")
+	r.equal("dead letters", len(r.dead()), len(ids))
+	for _, id := range slices.Delete(ids, 2, 3) {
+		r.equal("reply to "+id, r.ends(redisq.Failed, id).Reply.Text, "text")
+	}
 }

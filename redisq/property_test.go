@@ -194,7 +194,7 @@ func (s *sequence) endAttempt(how modelEnding) {
 	case endPostpone:
 		s.turn.fail(redisq.Postpone(errTool, 0))
 	case endShutdown:
-		s.worker.shutDown()
+		s.worker.drains()
 		s.turn.stops(cmp.Or(s.model.run.stopping, redisq.ErrShutdown))
 		s.worker.exits()
 		s.worker = s.work(impatient)

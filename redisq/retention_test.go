@@ -231,3 +231,16 @@ func TestADeletedSessionsIDsExpire(t *testing.T) {
 	r.ok(r.DeleteSession(r.ctx, "passing"))
 	r.until("no key mentions the session", func() bool { return len(r.keysWith("passing")) == 0 })
 }
+
+func TestPurgingAnOutcomeLeavesNoMemo(t *testing.T) {
+	r := newRig(t)
+	c := r.attentive(0)
+	a := r.next("a")
+	started := c.brings(redisq.DeliveryStarted, "a")
+	started.memo = "secret"
+	started.accept()
+	a.finish()
+	outcome := c.brings(redisq.DeliveryOutcome, "a")
+	r.ok(r.PurgeDelivery(r.ctx, outcome.ID))
+	r.list("keys with the memo", r.keysWith("secret"))
+}

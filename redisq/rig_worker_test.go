@@ -61,6 +61,17 @@ func (r *rig) serve(handler redisq.Handler, configure ...func(*redisq.WorkerConf
 	return w
 }
 
+// drains asks the worker to stop, and waits until it takes nothing new.
+func (w *worker) drains() {
+	w.t.Helper()
+	w.shutDown()
+	w.until("the worker drains", func() bool {
+		workers, err := w.Workers(w.ctx)
+		w.ok(err)
+		return !slices.ContainsFunc(workers, func(listed redisq.Worker) bool { return listed.Name == w.name && !listed.Draining })
+	})
+}
+
 func (w *worker) exits() {
 	w.t.Helper()
 	receive(w.rig, "the worker to exit", w.exited)
