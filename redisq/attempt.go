@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -22,7 +23,7 @@ type start struct {
 	run          *Run
 	previewEvery time.Duration
 	inTurn       int
-	waiting      int
+	hasWaiting   bool
 	age          time.Duration
 	entries      []string
 	// depth is how many other turns were ready in the lane.
@@ -37,7 +38,7 @@ func (l *link) begin(lane *laneClaims, depth int, reserved []string, a answer) (
 		s.depth = depth
 		own := answer{repeated: a.repeated}
 		if !a.repeated {
-			own.attached, a.attached = a.attached[:2*len(s.entries)], a.attached[2*len(s.entries):]
+			own.attached, a.attached = a.attached[:len(s.entries)], a.attached[len(s.entries):]
 		}
 		l.launch(s, own)
 	}
@@ -53,14 +54,14 @@ func (l *link) begin(lane *laneClaims, depth int, reserved []string, a answer) (
 }
 
 func (l *link) decodeStart(lane *laneClaims, t tokens) start {
-	r := &Run{
-		worker: l.worker, link: l, lane: lane, Lane: unescape(lane.token),
-		token: t.next(), ID: t.next(), Attempt: t.int(), failures: t.int(), fence: t.next(),
-		Kind: cmp.Or(TurnKind(t.next()), TurnMessage),
-	}
+	r := &Run{worker: l.worker, link: l, lane: lane, Lane: unescape(lane.token), token: t.next(), ID: t.next()}
+	s := start{run: r, entries: splitList(t.next())}
+	r.Waited, s.hasWaiting = t.duration(), t.flag()
+	r.Kind, s.inTurn, s.previewEvery = cmp.Or(TurnKind(t.next()), TurnMessage), cmp.Or(t.int(), 1), t.duration()
+	// A run's id ends in the fence of its first attempt.
+	_, firstFence, _ := strings.Cut(r.ID, "-")
+	r.Attempt, r.failures, r.fence, s.age = cmp.Or(t.int(), 1), t.int(), cmp.Or(t.next(), firstFence), t.duration()
 	r.Session, r.Fence = unescape(r.token), number(r.fence)
-	s := start{run: r, previewEvery: t.duration()}
-	r.Waited, s.inTurn, s.waiting, s.age, s.entries = t.duration(), t.int(), t.int(), t.duration(), splitList(t.next())
 	return s
 }
 
@@ -70,7 +71,7 @@ func (l *link) launch(s start, a answer) {
 	r.ctx, r.cancel = context.WithCancelCause(w.ctx)
 	r.steering.offered = make(chan struct{}, 1)
 	r.output.init(r, s.previewEvery)
-	if s.waiting > 0 {
+	if s.hasWaiting {
 		poke(r.steering.offered)
 	}
 	w.mu.Lock()
@@ -187,6 +188,8 @@ func (r *Run) outcome(handedBack, reply string, err error) *op {
 		return again(reasonToken(err), max(verdict.after, time.Millisecond), 0, false)
 	case errors.Is(cause, ErrShutdown) || errors.Is(cause, ErrFenced):
 		return again("shutdown", 0, 0, true)
+	case errors.Is(err, ErrStalled):
+		return finish(TimedOut, "stalled")
 	case verdict.kind == retry:
 		return again(reasonToken(err), backoff(config.RetryBackoff, maxRetryBackoff, r.failures), config.MaxFailures, false)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,17 +31,14 @@ type caller struct {
 	shard    *shard
 	kind     string
 	keys     []any // the shard's, then the caller's own
-	header   []any // what lies between the kind and the sequence number
-	memory   any   // how long Redis keeps the last reply, in milliseconds
+	identity any   // "FORMAT NAMESPACE SHARD ID MEMORY_MS"
 	sequence int64
-	declared map[string]struct{}
 }
 
+// newCaller makes a caller whose last reply Redis keeps for the time given as memory.
 func newCaller(s *shard, kind, id string, memory time.Duration) *caller {
-	c := &caller{
-		shard: s, kind: kind, memory: millis(memory), declared: map[string]struct{}{},
-		header: []any{s.format, s.queue.config.Namespace, s.index, id},
-	}
+	c := &caller{shard: s, kind: kind}
+	c.identity = fmt.Sprintf("%s %s %d %s %s", s.format, s.queue.config.Namespace, s.index, id, millis(memory))
 	for _, name := range shardKeyNames {
 		c.keys = append(c.keys, s.keys.shared(name))
 	}
@@ -57,18 +55,15 @@ type call struct {
 	bytes   int
 }
 
+// newCall lays a batch out as lua/main.lua reads it.
 func (c *caller) newCall(batch []*op) *call {
-	sessions, arguments, bytes := c.sessionsOf(batch), 0, 0
+	sessions, arguments, bytes := declaredSessions(batch), 0, 0
 	for _, o := range batch {
-		arguments += len(o.keys) + len(o.args) + 2
+		arguments += len(o.keys) + len(o.args)
 		bytes += o.size()
 	}
-	command := make([]any, 3, len(c.keys)+4*len(sessions)+arguments+12)
-	command = append(command, c.keys...)
-	for _, session := range sessions {
-		inbox, log, records := c.shard.keys.session(session)
-		command = append(command, inbox, log, records)
-	}
+	command := make([]any, 3, len(c.keys)+4*len(sessions)+arguments+16)
+	command = appendArguments(append(command, c.keys...), c.shard.keys.sessions(sessions))
 	for _, o := range batch {
 		command = appendArguments(command, o.keys)
 	}
@@ -76,10 +71,17 @@ func (c *caller) newCall(batch []*op) *call {
 	command[2] = kindAt - 3
 
 	c.sequence++
-	command = append(append(command, c.kind), c.header...)
-	command = appendArguments(append(command, c.sequence, c.memory, len(sessions)), sessions)
-	for _, o := range batch {
-		command = appendArguments(append(command, &o.name, len(o.args)), o.args)
+	command = appendArguments(append(command, c.kind, c.identity, c.sequence, len(sessions)), sessions)
+	for rest := batch; len(rest) > 0; {
+		first, count := rest[0], 1
+		for count < len(rest) && rest[count].name == first.name && len(rest[count].args) == len(first.args) {
+			count++
+		}
+		command = append(command, first.name+" "+strconv.Itoa(count)+" "+strconv.Itoa(len(first.args))+" "+flag(first.session != ""))
+		for _, o := range rest[:count] {
+			command = appendArguments(command, o.args)
+		}
+		rest = rest[count:]
 	}
 	return &call{caller: c, command: command, kindAt: kindAt, ops: len(batch), bytes: bytes}
 }
@@ -92,20 +94,16 @@ func appendArguments(command []any, arguments []string) []any {
 	return command
 }
 
-func (c *caller) sessionsOf(batch []*op) []string {
-	clear(c.declared)
-	sessions := make([]string, 0, len(batch))
-	declare := func(session string) {
-		if _, done := c.declared[session]; !done && session != "" {
-			c.declared[session] = struct{}{}
-			sessions = append(sessions, session)
+// declaredSessions returns each op's session in order, and then the hints.
+func declaredSessions(batch []*op) []string {
+	sessions := make([]string, 0, 2*len(batch))
+	for _, o := range batch {
+		if o.session != "" {
+			sessions = append(sessions, o.session)
 		}
 	}
 	for _, o := range batch {
-		declare(o.session)
-		for _, hint := range o.hints {
-			declare(hint)
-		}
+		sessions = append(sessions, o.hints...)
 	}
 	return sessions
 }
@@ -127,16 +125,43 @@ func (c *call) execute(ctx context.Context) ([]answer, error) {
 			c.command[c.kindAt] = kindReplicatedRead
 		}
 	}
-	c.command[0], c.command[1] = "evalsha", script().hash
-	reply, err := c.roundTrip(ctx, health.replicated)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		c.command[0], c.command[1] = "eval", script().source
-		reply, err = c.roundTrip(ctx, health.replicated)
-	}
+	reply, err := c.invoke(ctx, health.replicated)
 	if err != nil {
 		return nil, c.interpret(ctx, err)
 	}
 	return c.answers(reply)
+}
+
+// invoke runs the program as a function, loading it if need be, or as a script on a server that will not have functions.
+func (c *call) invoke(ctx context.Context, replicated bool) ([]any, error) {
+	p := program()
+	run := func(command, what string) ([]any, error) {
+		c.command[0], c.command[1] = command, what
+		return c.roundTrip(ctx, replicated)
+	}
+	if !c.shard.scriptsOnly.Load() {
+		function := p.function
+		if c.kind == kindSend {
+			function += "_send"
+		}
+		reply, err := run("fcall", function)
+		if redis.HasErrorPrefix(err, "Function not found") {
+			if err = c.shard.loadLibrary(ctx); err == nil {
+				reply, err = run("fcall", function)
+			} else if redis.IsOOMError(err) {
+				return run("eval", p.script)
+			}
+		}
+		if !redis.HasErrorPrefix(err, "unknown command") && !redis.IsPermissionError(err) {
+			return reply, err
+		}
+		c.shard.scriptsOnly.Store(true)
+	}
+	reply, err := run("evalsha", p.hash)
+	if redis.HasErrorPrefix(err, "NOSCRIPT") {
+		return run("eval", p.script)
+	}
+	return reply, err
 }
 
 func (c *call) roundTrip(ctx context.Context, replicated bool) ([]any, error) {
@@ -197,14 +222,16 @@ func (c *call) answers(reply []any) ([]answer, error) {
 			answers[i] = answer{line: tokens(line), repeated: len(reply) == 2}
 		}
 	}
-	for i := 1; i+1 < len(reply); i += 2 {
+	payloads := make([]string, len(reply))
+	for i, item := range reply {
+		payloads[i], _ = item.(string)
+	}
+	for i := 1; i+1 < len(reply); {
 		number, _ := reply[i].(int64)
-		payloads, _ := reply[i+1].([]any)
-		attached := make([]string, len(payloads))
-		for j, payload := range payloads {
-			attached[j], _ = payload.(string)
-		}
-		answers[number-1].attached = attached
+		count, _ := reply[i+1].(int64)
+		from := i + 2
+		i = from + int(count)
+		answers[number-1].attached = payloads[from:i:i]
 	}
 	return answers, nil
 }

@@ -42,6 +42,7 @@ var (
 	// ErrTimedOut follows the run's timeout.
 	ErrTimedOut = errors.New("the run timed out")
 	// ErrStalled follows a watchdog's finding that the run makes no progress.
+	// A handler that finds the same may return it, to end as [TimedOut].
 	ErrStalled = errors.New("the run stalled")
 	// ErrShutdown follows the worker's grace period. The run will start again elsewhere.
 	ErrShutdown = errors.New("the worker is shutting down")

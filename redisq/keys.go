@@ -3,6 +3,7 @@ package redisq
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // shardKeyNames are the keys that every script call declares, in order. Lua knows them by these names.
@@ -39,9 +40,28 @@ func newKeys(namespace string, shard, shards int) keys {
 
 func (k keys) shared(name string) string { return k.prefix + name }
 
-// session returns the inbox stream, the event log and the hash of message records.
-func (k keys) session(token string) (inbox, log, records string) {
-	return k.prefix + "inbox:" + token, k.prefix + "log:" + token, k.prefix + "records:" + token
+// sessionKeyNames are each session's inbox stream, event log and hash of message records.
+var sessionKeyNames = [...]string{"inbox:", "log:", "records:"}
+
+// sessions returns the keys of each session in turn. They share one allocation.
+func (k keys) sessions(tokens []string) []string {
+	size := 0
+	for _, token := range tokens {
+		size += len(sessionKeyNames) * (len(k.prefix) + len("records:") + len(token))
+	}
+	var all strings.Builder
+	all.Grow(size)
+	names := make([]string, 0, len(sessionKeyNames)*len(tokens))
+	for _, token := range tokens {
+		for _, name := range sessionKeyNames {
+			from := all.Len()
+			all.WriteString(k.prefix)
+			all.WriteString(name)
+			all.WriteString(token)
+			names = append(names, all.String()[from:])
+		}
+	}
+	return names
 }
 
 func (k keys) store(token string) string  { return k.prefix + "store:" + token }
@@ -52,14 +72,19 @@ func (k keys) job(name string) string     { return k.prefix + "job:" + name }
 func workChannel(namespace string) string   { return namespace + ":work" }
 func eventsChannel(namespace string) string { return namespace + ":events" }
 
-// luaKeys is the Lua module "keys". After the shard's keys come the caller's two, then the sessions'.
+// luaKeys is the Lua module "keys", which names a call's keys: the shard's, the caller's two, then the sessions'.
 func luaKeys() string {
-	source := "local KEYS = KEYS\nreturn {"
+	n, assignments := len(shardKeyNames), ""
 	for i, name := range shardKeyNames {
-		source += fmt.Sprintf(" %s = KEYS[%d],", name, i+1)
+		assignments += fmt.Sprintf("    keys.%s = declared[%d]\n", name, i+1)
 	}
-	n := len(shardKeyNames)
-	return source + fmt.Sprintf(" call = KEYS[%d], lease = KEYS[%d], first_session = %d }", n+1, n+2, n+3)
+	return fmt.Sprintf(`local keys = { first_session = %d }
+function keys.bind(declared)
+  if keys.%s ~= declared[1] then
+%s  end
+  keys.call, keys.lease = declared[%d], declared[%d]
+end
+return keys`, n+3, shardKeyNames[0], assignments, n+1, n+2)
 }
 
 const clusterSlots = 16384

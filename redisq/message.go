@@ -153,13 +153,15 @@ func (m *Message) address() string {
 	}, " ")
 }
 
-// body is the part that it does not.
-func (m *Message) body() string {
-	return pack(m.Text, string(m.Data), m.Sender, string(m.Stream), millis(m.Timeout), m.Trace, m.lineage.encodeHeld())
+// content is the message as its stream entry holds it. Lua reads only the first line.
+func (m *Message) content(settings modes.Settings) string {
+	header := escape(m.ID) + " " + string(settings.Mode) + " " + millis(*settings.Debounce) + " " + m.address() + "\n"
+	return pack(header, m.Text, string(m.Data), m.Sender, string(m.Stream), millis(m.Timeout), m.Trace, m.lineage.encodeHeld())
 }
 
-func decodeMessage(session, header, body string) Message {
-	h, b := tokens(header), tokens(body)
+func decodeMessage(session, content string) Message {
+	b := tokens(content)
+	h := tokens(b.upTo("\n"))
 	m := Message{Session: session, ID: h.text()}
 	m.Queue = modes.Settings{Mode: modes.Mode(h.next()), Debounce: new(h.duration())}
 	m.Lane, m.Tenant, m.Owner, m.Route = h.text(), h.text(), h.text(), decodeRoute(h.next())
@@ -173,11 +175,10 @@ func decodeMessage(session, header, body string) Message {
 	return m
 }
 
-// decodeMessages reads pairs of a header and a body.
-func decodeMessages(session string, attached []string) []Message {
-	messages := make([]Message, len(attached)/2)
-	for i := range messages {
-		messages[i] = decodeMessage(session, attached[2*i], attached[2*i+1])
+func decodeMessages(session string, contents []string) []Message {
+	messages := make([]Message, len(contents))
+	for i, content := range contents {
+		messages[i] = decodeMessage(session, content)
 	}
 	return messages
 }

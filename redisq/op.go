@@ -32,8 +32,10 @@ type answer struct {
 
 func shardOp(name string, args ...string) *op { return &op{name: name, args: args} }
 
-// sessionOp takes the session's token as its first argument.
-func sessionOp(name string, args ...string) *op { return &op{name: name, args: args, session: args[0]} }
+// sessionOp makes an op that gets a session's token before its arguments, and may use the session's keys.
+func sessionOp(name, session string, args ...string) *op {
+	return &op{name: name, session: session, args: args}
+}
 
 // withKey declares a key and passes it as the next argument.
 func (o *op) withKey(key string) *op {

@@ -114,7 +114,7 @@ func (r *Run) Inputs() []Input {
 
 // op returns an operation that is refused unless this attempt holds the fence.
 func (r *Run) op(name string, args ...string) *op {
-	return &op{name: name, session: r.token, args: append(append(make([]string, 0, len(args)+2), r.token, r.fence), args...)}
+	return sessionOp(name, r.token, append(append(make([]string, 0, len(args)+1), r.fence), args...)...)
 }
 
 // do waits out any outage that the lease survives.

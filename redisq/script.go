@@ -15,8 +15,9 @@ import (
 //go:embed lua
 var luaFiles embed.FS
 
-// luaRequire stands in for the require that Redis lacks. A call runs only the modules that it asks for.
-const luaRequire = `local redis, string, sources, modules = redis, string, {}, {}
+// luaLoader stands in for the require that Redis lacks. Modules stay loaded
+// for as long as their Lua state, unless a call fails and may have left them half way.
+const luaLoader = `local sources, modules, unfinished = {}, {}, false
 local function require(name)
   local module = modules[name]
   if not module then
@@ -25,14 +26,32 @@ local function require(name)
   end
   return module
 end
+local function serve(keys, argv)
+  modules, unfinished = unfinished and {} or modules, true
+  local reply = require('main')(keys, argv)
+  unfinished = false
+  return reply
+end
 `
 
-type luaScript struct{ source, hash string }
+// luaLibrary has two functions, because only sends may be refused for lack of memory.
+const luaLibrary = `#!lua name=%[1]s
+%[2]s
+redis.register_function('%[1]s_send', serve)
+redis.register_function{ function_name = '%[1]s', callback = serve, flags = { 'allow-oom' } }
+`
 
-// script joins every Lua file into the one script that the queue runs.
-var script = sync.OnceValue(func() luaScript {
+// A luaProgram is the same code in the two forms that Redis runs. As a function
+// library it keeps its modules between calls, which halves the cost of a small one.
+type luaProgram struct {
+	script, hash      string
+	library, function string
+}
+
+// program joins every Lua file.
+var program = sync.OnceValue(func() luaProgram {
 	var source strings.Builder
-	source.WriteString(luaRequire)
+	source.WriteString(luaLoader)
 	define := func(name, body string) { fmt.Fprintf(&source, "sources['%s'] = function()\n%s\nend\n", name, body) }
 	define("keys", luaKeys())
 	for _, files := range []embed.FS{locks.Lua, luaFiles} {
@@ -45,6 +64,9 @@ var script = sync.OnceValue(func() luaScript {
 			return nil
 		})
 	}
-	source.WriteString("return require('main')\n")
-	return luaScript{source.String(), redis.NewScript(source.String()).Hash()}
+	p := luaProgram{script: source.String() + "return serve(KEYS, ARGV)\n"}
+	p.hash = redis.NewScript(p.script).Hash()
+	p.function = "laneq_" + p.hash[:12]
+	p.library = fmt.Sprintf(luaLibrary, p.function, source.String())
+	return p
 })

@@ -57,8 +57,9 @@ func (q *Queue) prepare(m *Message) (err error) {
 }
 
 func (q *Queue) enqueue(ctx context.Context, operation string, m *Message, arrival string) (Receipt, error) {
-	policy := encodeSettings(m.Queue) + " " + encodeSettings(q.config.Policy.For(m.Route.Channel)) + " " + arrival + " " + q.sessionLimits
-	o := sessionOp(operation, escape(m.Session), escape(m.ID), m.address(), policy, m.body())
+	settings := m.Queue.Or(q.config.Policy.For(m.Route.Channel))
+	policy := ownSettings(m.Queue) + " " + strconv.Itoa(settings.Cap) + " " + string(settings.Drop) + " " + arrival + " " + q.sessionLimits
+	o := sessionOp(operation, escape(m.Session), policy, m.content(settings))
 	a := q.shardOf(o.session).sends.do(ctx, o)
 	return q.receipt(ctx, m, a, func(t tokens) Receipt {
 		status := Status{Session: m.Session, ID: m.ID, State: Waiting, Cursor: t.next(), Mode: modes.Mode(t.next())}
@@ -95,6 +96,16 @@ func (q *Queue) refusal(why string) error {
 		return fmt.Errorf("%w: a session may hold %d bytes of unfinished messages", ErrLimit, q.config.Limits.SessionBytes)
 	}
 	return fmt.Errorf("%w: %d %s may be in use", ErrLimit, maxLanes, why)
+}
+
+// ownSettings has a letter for each setting that the session's override must leave alone.
+func ownSettings(s modes.Settings) (letters string) {
+	for i, set := range [...]bool{s.Mode != "", s.Debounce != nil, s.Cap > 0, s.Drop != ""} {
+		if set {
+			letters += "mwcd"[i : i+1]
+		}
+	}
+	return letters
 }
 
 // encodeSettings gives "MODE WINDOW CAP DROP", with unset fields empty.

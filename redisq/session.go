@@ -82,7 +82,7 @@ func (q *Queue) Session(ctx context.Context, key string) (Session, error) {
 		return Session{}, a.err
 	}
 	s := q.decodeSession(key, &a.line)
-	runIDs, runHeader := string(a.line.section()), string(a.line.section())
+	runIDs, runRoute := string(a.line.section()), string(a.line.section())
 	folded, entries := splitList(string(a.line.section())), splitList(string(a.line.section()))
 	for i, m := range decodeMessages(key, a.attached) {
 		s.Waiting = append(s.Waiting, Pending{Message: m, Status: Status{
@@ -92,7 +92,7 @@ func (q *Queue) Session(ctx context.Context, key string) (Session, error) {
 	}
 	var channel string
 	if s.Run != nil {
-		s.Run.MessageIDs, channel = unescapeList(runIDs), decodeMessage(key, runHeader, "").Route.Channel
+		s.Run.MessageIDs, channel = unescapeList(runIDs), decodeRoute(runRoute).Channel
 	} else if len(s.Waiting) > 0 {
 		channel = s.Waiting[0].Message.Route.Channel
 	}
@@ -162,7 +162,8 @@ func (q *Queue) Sessions(ctx context.Context, filter SessionFilter, req PageRequ
 	return listing[Session]{
 		shards: q.shards, sources: sources,
 		read: func(token string) *op {
-			if seen[token] || !strings.HasPrefix(unescape(token), filter.Prefix) {
+			// No token starts with #, but the padding of lua/ops/setup.lua does.
+			if seen[token] || strings.HasPrefix(token, "#") || !strings.HasPrefix(unescape(token), filter.Prefix) {
 				return nil
 			}
 			seen[token] = true

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -26,6 +27,8 @@ type shard struct {
 	format string // "VERSION SHARDS", which every call checks against the stored one
 	keys   keys
 	health health
+	// scriptsOnly is set once the server has refused functions.
+	scriptsOnly atomic.Bool
 	// Sends have a pipe of their own because Redis may refuse them for lack of memory.
 	sends, controls, reads *pipe
 }
@@ -58,6 +61,14 @@ func (s *shard) master(ctx context.Context) (redis.UniversalClient, error) {
 		return cluster.MasterForKey(ctx, s.keys.prefix)
 	}
 	return s.queue.rdb, nil
+}
+
+func (s *shard) loadLibrary(ctx context.Context) error {
+	master, err := s.master(ctx)
+	if err != nil {
+		return err
+	}
+	return master.FunctionLoadReplace(ctx, program().library).Err()
 }
 
 // suspect drops what is known of the shard's master, after a failure that a failover or a migration might explain.

@@ -67,7 +67,7 @@ func encodeReply(segments []string, data json.RawMessage) string {
 	if len(data) == 0 && len(segments) == 1 && segments[0] == "" {
 		return ""
 	}
-	return pack(append([]string{string(data)}, segments...)...)
+	return pack(pack("", string(data)), segments...)
 }
 
 func decodeReply(payload string) *Reply {

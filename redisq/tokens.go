@@ -99,14 +99,15 @@ func timeOf(token string) time.Time {
 	return time.Time{}
 }
 
-// pack joins fields of any content, each as "LENGTH:BYTES".
-func pack(fields ...string) string {
+// pack appends fields of any content to a prefix, each as "LENGTH:BYTES".
+func pack(prefix string, fields ...string) string {
 	var packed strings.Builder
-	size := 0
+	size := len(prefix)
 	for _, field := range fields {
 		size += len(field) + 9
 	}
 	packed.Grow(size)
+	packed.WriteString(prefix)
 	for _, field := range fields {
 		packed.WriteString(strconv.Itoa(len(field)))
 		packed.WriteByte(':')

@@ -1,4 +1,4 @@
--- Lane semaphores, one JSON field each in the hash at `key`. Slots are counted per worker and last as long
+-- Lane semaphores, one JSON field each in the hash at keys.slots. Slots are counted per worker and last as long
 -- as its lease.
 --
 --   held         WORKER -> slots
@@ -13,12 +13,12 @@ local UNTIL_TOLD = -1
 -- Starts this close together, as a share of the rate's period, are counted as one group.
 local RATE_GRAIN = 1 / 32
 
-return function(key, now, built_in_limits)
+return function(keys, clock, built_in_limits)
   local semaphore, loaded, changed, opened = {}, {}, {}, {}
 
   local function get(name)
     if not loaded[name] then
-      local stored = redis.call('HGET', key, name)
+      local stored = redis.call('HGET', keys.slots, name)
       local lane = stored and cjson.decode(stored) or {}
       lane.held, lane.waiters = lane.held or {}, lane.waiters or {}
       loaded[name] = lane
@@ -53,14 +53,14 @@ return function(key, now, built_in_limits)
     if not (rate and rate.starts) then
       return math.huge
     end
-    while recent[1] and recent[1][1] + rate.per <= now do
+    while recent[1] and recent[1][1] + rate.per <= clock.now do
       table.remove(recent, 1)
     end
     local left = rate.starts
     for _, group in ipairs(recent) do
       left = left - group[2]
     end
-    return left, recent[1] and recent[1][1] + rate.per - now
+    return left, recent[1] and recent[1][1] + rate.per - clock.now
   end
 
   local function room_behind(name, waiters)
@@ -68,8 +68,8 @@ return function(key, now, built_in_limits)
     local slots = free(name, lane) - waiters
     if slots <= 0 then
       return 0, UNTIL_TOLD
-    elseif lane.held_until and lane.held_until > now then
-      return 0, lane.held_until - now
+    elseif lane.held_until and lane.held_until > clock.now then
+      return 0, lane.held_until - clock.now
     end
     local starts, wait = allowance(lane)
     if starts <= waiters then
@@ -82,10 +82,10 @@ return function(key, now, built_in_limits)
     lane.recent = lane.recent or {}
     local last = lane.recent[#lane.recent]
     local grain = math.max(math.floor(lane.configured.per * RATE_GRAIN), 1)
-    if last and math.floor(last[1] / grain) == math.floor(now / grain) then
-      last[1], last[2] = now, last[2] + count
+    if last and math.floor(last[1] / grain) == math.floor(clock.now / grain) then
+      last[1], last[2] = clock.now, last[2] + count
     else
-      lane.recent[#lane.recent + 1] = { now, count }
+      lane.recent[#lane.recent + 1] = { clock.now, count }
     end
   end
 
@@ -152,7 +152,7 @@ return function(key, now, built_in_limits)
   end
 
   function semaphore.names()
-    return redis.call('HKEYS', key)
+    return redis.call('HKEYS', keys.slots)
   end
 
   function semaphore.release_all(worker)
@@ -198,7 +198,7 @@ return function(key, now, built_in_limits)
     local lane = get(name)
     local configured, rate = configured_limit(name, lane), lane.configured or {}
     return string.format('%d %d %d %d %d %d %d', lane.limit or configured, configured, active(lane),
-      lane.paused and 1 or 0, rate.starts or 0, rate.per or 0, math.max((lane.held_until or 0) - now, 0))
+      lane.paused and 1 or 0, rate.starts or 0, rate.per or 0, math.max((lane.held_until or 0) - clock.now, 0))
   end
 
   -- Writes the changes, and returns the lanes that someone may have been waiting for and that now have room.
@@ -208,12 +208,15 @@ return function(key, now, built_in_limits)
       local lane = loaded[name]
       with_room[#with_room + 1] = opened[name] and free(name, lane) > 0 and name or nil
       lane.held, lane.waiters = next(lane.held) and lane.held or nil, lane.waiters[1] and lane.waiters or nil
-      lane.held_until = lane.held_until and lane.held_until > now and lane.held_until or nil
+      lane.held_until = lane.held_until and lane.held_until > clock.now and lane.held_until or nil
       if next(lane) then
-        redis.call('HSET', key, name, cjson.encode(lane))
+        redis.call('HSET', keys.slots, name, cjson.encode(lane))
       else
-        redis.call('HDEL', key, name)
+        redis.call('HDEL', keys.slots, name)
       end
+    end
+    if next(loaded) then
+      loaded, changed, opened = {}, {}, {}
     end
     return with_room
   end

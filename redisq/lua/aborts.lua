@@ -17,7 +17,7 @@ local function may_cancel(requester, m)
 end
 
 function aborts.may_stop(s, requester)
-  return may_cancel(requester, runs.head(s))
+  return may_cancel(requester, { address = runs.address(s) })
 end
 
 -- Stops the run. Steers that `covers` accepts share its end even if the handler hands them back.

@@ -36,7 +36,7 @@ function backlog.remove(s, m, state, reason)
   if m.address.deliver ~= '' then
     require('outbox').outcome(s, m.address, m.id, '', state, reason, '')
   end
-  expiry.no_later_than(s, expiry.soonest)
+  expiry.note(s)
 end
 
 local function position(entry)
@@ -91,7 +91,7 @@ function backlog.overflow(s, cap, arrival, is_tell)
     end
   end
   local offered = (is_tell or not blocked) and steering.MODES[arrival.mode]
-    and inbox.compatible(runs.head(s).address, arrival.address)
+    and inbox.compatible(runs.address(s), arrival.address)
   if offered and spared < cap and spared + 1 >= excess then
     return nil
   end

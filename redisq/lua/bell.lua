@@ -3,9 +3,11 @@
 local call = require('call')
 local text = require('text')
 
+local redis = redis
+
 local bell = {}
 
-local notices, changed, ended = {}, {}, {}
+local notices, changed, changes, ended, endings = {}, {}, 0, {}, 0
 
 -- Tells workers and deliverers: "ready LANE COUNT SESSIONS", "room LANE", "due MS", "signal WORKER",
 -- "orphans" or "outbox DESTINATION".
@@ -18,22 +20,25 @@ end
 
 -- Tells readers that a session has new events.
 function bell.changed(session)
-  changed[#changed + 1] = session
+  changes = changes + 1
+  changed[changes] = session
 end
 
 -- Tells waiters that a message has reached its final state.
 function bell.ended(session, id)
-  local length = #ended
-  ended[length + 1] = session
-  ended[length + 2] = id
+  endings = endings + 2
+  ended[endings - 1], ended[endings] = session, id
 end
 
-call.defer(function()
-  if #notices > 0 then
+call.at_end(function()
+  if notices[1] then
     redis.pcall('PUBLISH', call.namespace .. ':work', call.shard .. '\n' .. text.join(notices, '\n'))
+    notices = {}
   end
-  if #changed > 0 or #ended > 0 then
-    redis.pcall('PUBLISH', call.namespace .. ':events', text.join(changed, ' ') .. '\n' .. text.join(ended, ' '))
+  if changes + endings > 0 then
+    local news = text.join(changed, ' ', changes) .. '\n' .. text.join(ended, ' ', endings)
+    redis.pcall('PUBLISH', call.namespace .. ':events', news)
+    changes, endings = 0, 0
   end
 end)
 

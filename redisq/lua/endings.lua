@@ -40,7 +40,7 @@ local function record_outcome(s, messages, state, reason, reply)
   for i = 1, #messages do
     local m = messages[i]
     if state == 'failed' then
-      records.bury(s, m.body and m or inbox.get(s, m.entry))
+      records.bury(s, m.content and m or inbox.get(s, m.entry))
     end
     if i == 1 and messages[2] and reply ~= '' then
       records.put_final(s, '#' .. s.run.id, state, '', reply)
@@ -81,7 +81,7 @@ function endings.conclude(s, state, reason, reply)
   if s.extra.deltas then
     retire_deltas(s)
   end
-  expiry.no_later_than(s, expiry.soonest)
+  expiry.note(s)
   release(s)
   s.run, s.extra.run = false, nil
   schedule.update(s)
@@ -108,6 +108,7 @@ local function must_not_repeat(messages)
 end
 
 -- Ends the attempt and leaves the run for another, unless it was stopped or may not go on.
+-- Without a reply from its worker, a run that ends here keeps what was streamed.
 --   how.cut           the attempt was cut off, and nobody knows how far it got
 --   how.max_failures  if set, this counts as a failure
 --   how.delay         the milliseconds to wait; with 0 the run goes first in its lane
@@ -118,7 +119,7 @@ function endings.retry(s, reason, reply, how)
   end
   local exhausted = how.max_failures and tonumber(run.failures) >= how.max_failures
   if details.stop or exhausted or how.cut and must_not_repeat(messages) then
-    return endings.conclude(s, 'failed', reason, reply)
+    return endings.conclude(s, 'failed', reason, reply or s.extra.deltas and log.streamed(s) or '')
   end
   log.run_event(s, 'retrying', runs.ids(messages), '0 running ' .. reason)
   count('retried', 1)
@@ -147,7 +148,7 @@ function endings.recover(s, max_failures)
     return endings.unreserve(s, true)
   end
   count('recovered', 1)
-  endings.retry(s, 'worker_lost', '', { cut = true, max_failures = max_failures, delay = 0 })
+  endings.retry(s, 'worker_lost', nil, { cut = true, max_failures = max_failures, delay = 0 })
 end
 
 return endings

@@ -1,53 +1,52 @@
 -- A session's stream of unfinished messages, in arrival order. A message stays until it is final.
 --
 -- An entry's id is "ARRIVAL-N", where N is the position of its `queued` event in the log.
--- Its header is "ID MODE WINDOW ADDRESS". Its body is opaque here.
+-- Its content is "ID MODE WINDOW ADDRESS", a newline, and a body that is opaque here.
+local memo = require('memo')
+
+local redis, match = redis, string.match
+
 local inbox = {}
 
-local match = string.match
-
-local addresses = {}
-
--- Parses the part of a header that the sender fixes.
-function inbox.address(line)
-  local address = addresses[line]
-  if not address then
-    local lane, tenant, owner, route, scope, deliver, on_lost, task =
-      match(line, '^(%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*)$')
-    address = {
-      lane = lane, tenant = tenant, owner = owner, route = route,
-      scope = scope, deliver = deliver, on_lost = on_lost, task = task,
-    }
-    addresses[line] = address
-  end
-  return address
-end
+-- The part of a message that its sender fixes.
+local addresses = memo(function(line)
+  local lane, tenant, owner, route, scope, deliver, on_lost, task =
+    match(line, '^([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*)$')
+  return {
+    line = line, lane = lane, tenant = tenant, owner = owner, route = route,
+    scope = scope, deliver = deliver, on_lost = on_lost, task = task,
+  }
+end)
+inbox.addresses = addresses
 
 function inbox.compatible(a, b)
   return a.route == b.route and a.lane == b.lane and a.scope == b.scope and a.deliver == b.deliver
 end
 
-function inbox.message(entry, header, size, body)
-  local id, mode, window, address = match(header, '^(%S*) (%S*) (%S*) (.*)')
+function inbox.message(entry, content)
+  local id, mode, window, address = match(content, '^([^ ]*) ([^ ]*) ([^ ]*) ([^\n]*)')
   return {
-    entry = entry, header = header, size = size, body = body,
-    id = id, mode = mode, window = window, address = addresses[address] or inbox.address(address),
+    entry = entry, content = content, size = #content, id = id, mode = mode, window = window, address = addresses[address],
   }
 end
 
+-- Gives a message that is not stored yet another mode and window.
+function inbox.resolve(m, mode, window)
+  local address_at = #m.id + #m.mode + #m.window + 4
+  m.content = m.id .. ' ' .. mode .. ' ' .. window .. ' ' .. string.sub(m.content, address_at)
+  m.mode, m.window, m.size = mode, window, #m.content
+end
+
 local function decode(item)
-  if item then
-    local header, body = item[2][2], item[2][4]
-    return inbox.message(item[1], header, #header + #body, body)
-  end
+  return item and inbox.message(item[1], item[2][2])
 end
 
 function inbox.arrival(entry)
-  return tonumber((match(entry, '^%d+')))
+  return match(entry, '^[^-]*') + 0
 end
 
 function inbox.append(s, m)
-  redis.call('XADD', s.inbox, m.entry, 'h', m.header, 'b', m.body)
+  redis.call('XADD', s.inbox, m.entry, 'm', m.content)
   s.unfinished = s.unfinished + 1
   s.bytes = s.bytes + m.size
 end

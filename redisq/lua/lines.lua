@@ -10,16 +10,16 @@ local keys = require('keys')
 
 local lines = {}
 
-local format = string.format
+local redis, format = redis, string.format
 
 local SPAN = 2 ^ 44
 lines.MAX_LANES = 256
 -- Workers already know of a line longer than this, and need no more names to start it in one call.
 local ANNOUNCED = 64
 
-local lane_writes, flush_lanes = buffer.hash(keys.lanes)
-local tenant_writes = buffer.hash(keys.tenants)
-local places, flush_places = buffer.sorted_set(keys.ready)
+local lane_writes, flush_lanes = buffer.hash('lanes')
+local tenant_writes = buffer.hash('tenants')
+local places, flush_places = buffer.sorted_set('ready')
 local loaded = {}
 
 -- `depth` counts the lane's unfinished messages.
@@ -65,7 +65,7 @@ end
 
 -- Returns a lane's line, making it if need be, or nil when too many lanes are in use.
 function lines.ensure(name)
-  local line = lines.get(name)
+  local line = loaded[name] or lines.get(name)
   local index = not line and free_index()
   if index then
     line = decode(name, format('%d 0 0 0', index))
@@ -75,23 +75,19 @@ function lines.ensure(name)
   return line
 end
 
-local function tenant_of(line, name)
-  local tenant = line.tenants[name]
-  if not tenant then
-    local field = line.name .. ' ' .. name
-    local stored = redis.call('HGET', keys.tenants, field)
-    local last, ready = string.match(stored or '0 0', '^(%d+) (%d+)$')
-    tenant = { field = field, stored = stored, last = tonumber(last), ready = tonumber(ready) }
-    line.tenants[name] = tenant
-  end
-  return tenant
+local function load_tenant(line, name)
+  local field = line.name .. ' ' .. name
+  local stored = redis.call('HGET', keys.tenants, field)
+  local last, ready = string.match(stored or '0 0', '^(%d+) (%d+)$')
+  line.tenants[name] = { field = field, stored = stored, last = tonumber(last), ready = tonumber(ready) }
+  return line.tenants[name]
 end
 
 function lines.join(s, at_front)
-  local line = lines.get(s.lane)
-  local tenant, ticket = tenant_of(line, s.tenant), 0
+  local line = loaded[s.lane] or lines.get(s.lane)
+  local tenant, ticket = line.tenants[s.tenant] or load_tenant(line, s.tenant), 0
   if not at_front then
-    ticket = math.max(tenant.ready > 0 and tenant.last or 0, line.clock) + 1
+    ticket = (tenant.ready > 0 and tenant.last > line.clock and tenant.last or line.clock) + 1
     tenant.last = ticket
   end
   places[s.name] = format('%d', line.index * SPAN + ticket)
@@ -103,11 +99,11 @@ function lines.join(s, at_front)
 end
 
 function lines.leave(s)
-  local line = lines.get(s.lane)
-  local tenant = tenant_of(line, s.tenant)
+  local line = loaded[s.lane] or lines.get(s.lane)
+  local tenant = line.tenants[s.tenant] or load_tenant(line, s.tenant)
   places[s.name] = false
   tenant.ready = tenant.ready - 1
-  line.ready = math.max(line.ready - 1, 0)
+  line.ready = line.ready > 0 and line.ready - 1 or 0
 end
 
 -- Drops a name that has no ready session behind it.
@@ -137,8 +133,9 @@ function lines.serve_through(line, name)
   line.clock = math.max(line.clock, redis.call('ZSCORE', keys.ready, name) - line.index * SPAN)
 end
 
-call.defer(function()
+call.at_end(function()
   for name, line in pairs(loaded) do
+    loaded[name] = nil
     local encoded = format('%d %d %d %d', line.index, line.clock, line.ready, line.depth)
     if encoded ~= line.stored then
       lane_writes[name] = encoded

@@ -2,4 +2,4 @@
 local buffer = require('buffer')
 local keys = require('keys')
 
-return require('session_lock')(keys.locks, buffer.hash(keys.locks))
+return require('session_lock')(keys, buffer.hash('locks'))

@@ -1,40 +1,41 @@
--- A session's events: a list whose positions never shift, since `base` counts what was trimmed from its head.
+-- A session's events: a list whose positions never shift.
+--
+--   s.events       how many were ever logged
+--   s.born         when the first was, which tells this log from an earlier one of the same session
+--   s.extra.base   how many were trimmed from the head
+--   s.logged       the bytes logged since the position s.extra.mark
 --
 -- An event is "TYPE AT IDS RUN ATTEMPT SEGMENT STATE REASON TEXT"; trailing fields may be missing.
--- A trimmed delta leaves an empty string. `born` tells this log from an earlier one of the same session.
+-- A trimmed delta leaves an empty string.
 local call = require('call')
+
+local redis = redis
 
 local log = {}
 
-local half_budget = call.retention.event_bytes / 2
-
-function log.marks(s)
-  local born, base, mark = string.match(s.log_marks, '^(%d+),(%d+),(%d+)$')
-  return tonumber(born or call.now), tonumber(base or 0), tonumber(mark or 0)
+function log.base(s)
+  return s.extra.base or 0
 end
 
--- Drops the events before a position, and optionally moves the mark.
-function log.trim(s, position, new_mark)
-  local born, base, mark = log.marks(s)
-  if position > base then
-    redis.call('LTRIM', s.log, position - base, -1)
+-- Drops the events before a position.
+function log.trim(s, position)
+  if position > log.base(s) then
+    redis.call('LTRIM', s.log, position - log.base(s), -1)
+    s.extra.base = position
   end
-  s.log_marks = string.format('%d,%d,%d', born, math.max(base, position), new_mark or mark)
 end
 
 -- Whenever half the byte budget has been written since the mark, what precedes the mark goes.
 function log.append(s, event)
-  if s.events == 0 then
-    s.log_marks = call.now_text .. ',0,0'
-  elseif s.logged + #event > half_budget then
-    local _, _, mark = log.marks(s)
-    log.trim(s, mark, s.events)
-    s.logged = 0
+  local events, logged = s.events, s.logged + #event
+  if events == 0 then
+    s.born = call.now
+  elseif logged * 2 > call.retention.event_bytes then
+    log.trim(s, s.extra.mark or 0)
+    s.extra.mark, logged = events, #event
   end
   redis.call('RPUSH', s.log, event)
-  s.events = s.events + 1
-  s.logged = s.logged + #event
-  s.has_news = true
+  s.events, s.logged, s.has_news = events + 1, logged, true
 end
 
 -- Logs an event of the session's run. `details` is "SEGMENT STATE REASON TEXT".
@@ -44,8 +45,27 @@ end
 
 -- Returns up to `count` events from a position that is not before the base.
 function log.read(s, position, count)
-  local _, base = log.marks(s)
-  return redis.call('LRANGE', s.log, position - base, position - base + count - 1)
+  local from = position - log.base(s)
+  return redis.call('LRANGE', s.log, from, from + count - 1)
+end
+
+-- Returns, as a packed reply, the text that the log has of the run's last attempt.
+function log.streamed(s)
+  local from, segments = math.max(s.extra.deltas.from, log.base(s)), {}
+  for _, event in ipairs(log.read(s, from, s.events - from)) do
+    local run, attempt, segment, text_at = string.match(event, '^delta %d+ %S+ (%S+) (%d+) (%d+) %S*  ()')
+    if run == s.run.id and attempt == s.run.attempt then
+      for i = #segments + 1, segment + 1 do
+        segments[i] = {}
+      end
+      table.insert(segments[segment + 1], string.sub(event, text_at))
+    end
+  end
+  for i, parts in ipairs(segments) do
+    local text = require('text').join(parts, '')
+    segments[i] = #text .. ':' .. text
+  end
+  return segments[1] and '0:' .. table.concat(segments) or ''
 end
 
 return log

@@ -16,6 +16,10 @@ local MAX_DESTINATIONS = 256
 
 local destinations = {}
 
+call.at_end(function()
+  destinations = next(destinations) and {} or destinations
+end)
+
 function outbox.save_destination(name, destination)
   redis.call('HSET', keys.destinations, name, cjson.encode(destination))
 end
@@ -100,7 +104,7 @@ function outbox.started(s, address, ids)
   if destination.started then
     outbox.add(s, address, { kind = 'started', ids = ids, run = s.run.id, state = 'running' }, '')
   end
-  return destination.preview_ms or ''
+  return destination.preview_ms
 end
 
 local function drop_unsent_preview(s)
@@ -114,7 +118,7 @@ end
 function outbox.preview(s, ids, reply)
   drop_unsent_preview(s)
   local entry = { kind = 'preview', ids = ids, run = s.run.id, state = 'running' }
-  outbox.add(s, runs.head(s).address, entry, reply)
+  outbox.add(s, runs.address(s), entry, reply)
   runs.edit_details(s).preview = entry.number
 end
 

@@ -2,7 +2,7 @@
 --
 --   ID     "STATE ENTRY MODE FLAGS TASK FINISHED RUN ATTEMPT REASON PAYLOAD"
 --   #RUN   the same, holding a reply that several messages share
---   !ID    a dead letter: its header, a newline and its body
+--   !ID    a dead letter's content
 --
 -- STATE stays `waiting` until it is final: the session's state knows what is running.
 -- FLAGS: k(ept copy of a taken steer), s(ummarized), d(ead letter), r(eply is shared).
@@ -11,9 +11,11 @@ local call = require('call')
 local count = require('totals')
 local keys = require('keys')
 
+local redis = redis
+
 local records = {}
 
-local FIELDS = '^(%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) ()'
+local FIELDS = '^([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ()'
 
 function records.decode(line)
   local state, entry, mode, flags, task, finished, run, attempt, reason, payload_at = string.match(line, FIELDS)
@@ -98,7 +100,7 @@ function records.finish(s, m, state, flags, run, reason, reply)
 end
 
 function records.bury(s, m)
-  redis.call('HSET', s.records, '!' .. m.id, m.header .. '\n' .. m.body)
+  redis.call('HSET', s.records, '!' .. m.id, m.content)
   redis.call('ZADD', keys.dead, call.now_text, s.name .. ' ' .. m.id)
 end
 
@@ -107,13 +109,8 @@ function records.unbury(s, id)
   redis.call('ZREM', keys.dead, s.name .. ' ' .. id)
 end
 
--- Returns a dead letter's header and body, or nil.
 function records.dead_letter(s, id)
-  local letter = redis.call('HGET', s.records, '!' .. id)
-  if letter then
-    local newline = string.find(letter, '\n', 1, true)
-    return string.sub(letter, 1, newline - 1), string.sub(letter, newline + 1)
-  end
+  return redis.call('HGET', s.records, '!' .. id)
 end
 
 return records

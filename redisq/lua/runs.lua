@@ -1,6 +1,7 @@
 -- A session's run: a turn that has started and is not yet final.
 --
--- s.run has its id, attempt, failures, fence, and its first message's entry, size and header.
+-- s.run has its id, attempt, failures, fence and when it started, and of its first message the entry, size,
+-- id (`message`), mode and address_line.
 -- s.extra.run has what only some runs need:
 --   kind, batch   `collect` or `summary`, and the turn's further entries
 --   steers        the entries taken as steering, in order
@@ -29,11 +30,9 @@ function runs.edit_details(s)
   return s.extra.run
 end
 
--- The run's first message, which gives it its owner and address. It may lack its body.
-function runs.head(s)
-  local run = s.run
-  run.head = run.head or inbox.message(run.entry, run.header, run.size)
-  return run.head
+-- The address of the run's first message, which gives the run its owner, route and scope.
+function runs.address(s)
+  return inbox.addresses[s.run.address_line]
 end
 
 -- The entries whose final state the run decides, in the order in which it got them.
@@ -50,8 +49,12 @@ function runs.entries(s)
   return entries
 end
 
+-- The messages of those entries. The first lacks its content.
 function runs.messages(s)
-  local messages = { runs.head(s) }
+  local run = s.run
+  local messages = {
+    { entry = run.entry, size = run.size, id = run.message, mode = run.mode, address = inbox.addresses[run.address_line] },
+  }
   if s.extra.run then
     local entries = runs.entries(s)
     for i = 2, #entries do
@@ -75,10 +78,6 @@ function runs.ids(messages)
     ids[i] = messages[i].id
   end
   return require('text').join(ids, ',')
-end
-
-function runs.started(s)
-  return inbox.arrival(s.run.id)
 end
 
 -- Returns the session if the caller's attempt still holds its fence. Every write of a run starts here.

@@ -10,7 +10,6 @@ local bell = require('bell')
 local buffer = require('buffer')
 local call = require('call')
 local inbox = require('inbox')
-local keys = require('keys')
 local lines = require('lines')
 
 local schedule = {}
@@ -18,7 +17,7 @@ local schedule = {}
 -- A message is held for at most this many debounce windows.
 local MAX_WINDOWS = 10
 
-local timers, flush_timers = buffer.sorted_set(keys.timers)
+local timers, flush_timers = buffer.sorted_set('timers')
 local soonest
 
 schedule.flush_timers = flush_timers
@@ -35,24 +34,24 @@ end
 
 function schedule.ready(s, at_front)
   schedule.withdraw(s)
-  s.phase, s.at = 'ready', call.now_text
+  s.phase, s.at = 'ready', call.now
   lines.join(s, at_front)
 end
 
 function schedule.later(s, phase, due)
   -- Workers that expect an earlier time will learn the later one then.
-  if s.phase ~= phase or due < tonumber(s.at) then
+  if s.phase ~= phase or due < s.at then
     soonest = math.min(soonest or due, due)
   end
   schedule.withdraw(s)
-  s.phase, s.at = phase, string.format('%d', due)
-  timers[s.name] = s.at
+  s.phase, s.at = phase, due
+  timers[s.name] = string.format('%d', due)
 end
 
 -- Returns the first message of the next turn: whatever is in front, then a summary, then the oldest.
 function schedule.head(s)
   if s.front ~= '' then
-    return inbox.get(s, (string.match(s.front, '^[^,]+')))
+    return inbox.get(s, (string.match(s.front, '^[^,]*')))
   elseif s.extra.folded then
     return inbox.get(s, s.extra.folded[1])
   end
@@ -78,7 +77,7 @@ function schedule.update(s, head, at_front)
   end
   if s.unfinished == 0 then
     schedule.withdraw(s)
-    s.at = call.now_text
+    s.at = call.now
     return
   end
   head = head or schedule.head(s)
@@ -95,9 +94,10 @@ function schedule.update(s, head, at_front)
   end
 end
 
-call.defer(function()
+call.at_end(function()
   if soonest then
     bell.ring(string.format('due %d', soonest - call.now))
+    soonest = nil
   end
 end)
 

@@ -1,4 +1,4 @@
--- A session's state: one line in a shard-wide hash, read and written once per batch.
+-- A session's state: one packed field of a shard-wide hash, read and written once per batch.
 --
 --   phase       idle, debounce, retry, ready, reserved or running (see schedule.lua)
 --   at          when the phase began; for debounce and retry, when it ends
@@ -11,113 +11,131 @@
 --   waiting     those of them that are not in front, folded or in the run
 --   front       entries that go next, alone and at once: an idle arrival and interrupts
 --   accepted    when the last message came
---   events      how many events were ever logged, and
---   logged      their bytes since the log's mark (see log.lua)
---   log_marks   "born,base,mark"
+--   born, events, logged    of the event log (see log.lua)
 --   tidy        when something next expires, or 0
---   run         the started turn, until it is final (see runs.lua)
 --   extra       what few sessions have, as JSON: override, folded, tells, run details, bookmarks
+--   run         the started turn, until it is final (see runs.lua), or false
 --
 -- The session's own keys (inbox, log, records) are set only if the call declared them.
 local bell = require('bell')
 local buffer = require('buffer')
 local call = require('call')
+local codec = require('codec')
 local keys = require('keys')
+
+local redis, next, unpack, pack, unpack_fields = redis, next, unpack, codec.pack, codec.unpack
 
 local sessions = {}
 
-local format, match, sub, tonumber = string.format, string.match, string.sub, tonumber
+-- A state ends with its run's id. If there is one, the run's other fields follow.
+local STATE = '<sdssssIdIsdddIdss'
+local STATE_AND_RUN = STATE .. 'sssdsIsss'
+local RUN = '<sssdsIsss'
+local BLANK = pack(STATE, 'idle', 0, '', '', '0', '', 0, 0, 0, '', 0, 0, 0, 0, 0, '', '')
 
-local STATE = '^(%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*)\n()'
-local RUN = '^(%S*) (%S*) (%S*) (%S*) (%S*) (%S*) ([^\n]*)\n()'
-local BLANK = 'idle 0   0  0 0 0  0 0 0  0\n\n'
-
-local writes = buffer.hash(keys.sessions)
+-- Session tables are used again by later calls, which spares the garbage collector.
+local pool, used = {}, 0
 local stored, loaded, first_key = {}, {}, {}
+local missing, writes, deletes = {}, {}, {}
 
-local function decode_run(line, at)
-  local id, attempt, failures, fence, entry, size, header, rest = match(line, RUN, at)
-  if not id then
-    return false, at + 1
+local function decode(name, packed)
+  local s = pool[used + 1] or { spare_run = {}, extra = {} }
+  local extra, run_id, run_at
+  s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting, s.front, s.accepted,
+    s.born, s.events, s.logged, s.tidy, extra, run_id, run_at = unpack_fields(STATE, packed)
+  local r = run_id ~= '' and s.spare_run
+  if r then
+    r.id, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line =
+      run_id, unpack_fields(RUN, packed, run_at)
   end
-  return { id = id, attempt = attempt, failures = failures, fence = fence, entry = entry, size = size, header = header },
-    rest
-end
-
-local function decode(name, line)
-  local phase, at, lane, tenant, window, worker, unfinished, bytes, waiting, front, accepted, events, logged,
-    log_marks, tidy, run_at = match(line, STATE)
-  local run, extra_at = decode_run(line, run_at)
-  local key = first_key[name]
-  return {
-    name = name, phase = phase, at = at, lane = lane, tenant = tenant, window = window, worker = worker,
-    unfinished = tonumber(unfinished), bytes = tonumber(bytes), waiting = tonumber(waiting), front = front,
-    accepted = accepted, events = tonumber(events), logged = tonumber(logged), log_marks = log_marks, tidy = tidy,
-    run = run, extra = extra_at <= #line and cjson.decode(sub(line, extra_at)) or {},
-    inbox = key and KEYS[key], log = key and KEYS[key + 1], records = key and KEYS[key + 2],
-    dirty = false, has_news = false,
-  }
+  if extra ~= '' then
+    s.extra = cjson.decode(extra)
+  elseif next(s.extra) then
+    s.extra = {}
+  end
+  local key, declared = first_key[name] or -2, call.keys
+  s.name, s.run, s.dirty, s.has_news = name, r, false, false
+  s.inbox, s.log, s.records = declared[key], declared[key + 1], declared[key + 2]
+  used = used + 1
+  pool[used], loaded[name] = s, s
+  return s
 end
 
 local function encode(s)
-  local extra, run = next(s.extra) and cjson.encode(s.extra) or '', s.run
-  if s.unfinished == 0 and s.tidy == '0' and extra == '' then
-    return false
+  local extra, r = next(s.extra) and cjson.encode(s.extra) or '', s.run
+  if r then
+    return pack(STATE_AND_RUN, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting,
+      s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra,
+      r.id, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line)
+  elseif s.unfinished > 0 or s.tidy > 0 or extra ~= '' then
+    return pack(STATE, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting,
+      s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra, '')
   end
-  local run_line = run and run.id .. ' ' .. run.attempt .. ' ' .. run.failures .. ' ' .. run.fence .. ' '
-    .. run.entry .. ' ' .. run.size .. ' ' .. run.header or ''
-  return s.phase .. ' ' .. s.at .. ' ' .. s.lane .. ' ' .. s.tenant .. ' ' .. s.window .. ' ' .. s.worker
-    .. format(' %d %d %d ', s.unfinished, s.bytes, s.waiting) .. s.front .. ' ' .. s.accepted
-    .. format(' %d %d ', s.events, s.logged) .. s.log_marks .. ' ' .. s.tidy .. '\n' .. run_line .. '\n' .. extra
 end
 
--- Reads the states of names[from..to] with one command.
-function sessions.prefetch(names, from, to)
-  local missing = {}
+local function fetch(names, from, to)
+  local states = redis.call('HMGET', keys.sessions, unpack(names, from, to))
   for i = from, to do
+    stored[names[i]] = states[i - from + 1] or BLANK
+  end
+end
+
+-- Notes the keys of the call's sessions, names[from..to], and reads their states with one command.
+function sessions.declare(names, from, to)
+  local offset = keys.first_session - from * 3
+  for i = from, to do
+    first_key[names[i]] = offset + i * 3
+  end
+  if from <= to then
+    fetch(names, from, to)
+  end
+end
+
+-- Reads the states of the first `count` names with one command.
+function sessions.prefetch(names, count)
+  local length = 0
+  for i = 1, count do
     if not stored[names[i]] then
-      missing[#missing + 1] = names[i]
+      length = length + 1
+      missing[length] = names[i]
     end
   end
-  if #missing > 0 then
-    local lines = redis.call('HMGET', keys.sessions, unpack(missing))
-    for i = 1, #missing do
-      stored[missing[i]] = lines[i] or BLANK
-    end
+  if length > 0 then
+    fetch(missing, 1, length)
   end
 end
 
 -- Returns a session to read.
 function sessions.view(name)
-  local s = loaded[name]
-  if not s then
-    s = decode(name, stored[name] or redis.call('HGET', keys.sessions, name) or BLANK)
-    loaded[name] = s
-  end
-  return s
+  return loaded[name] or decode(name, stored[name] or redis.call('HGET', keys.sessions, name) or BLANK)
 end
 
 -- Returns a session to change.
 function sessions.open(name)
-  local s = loaded[name] or sessions.view(name)
+  local s = loaded[name] or decode(name, stored[name] or redis.call('HGET', keys.sessions, name) or BLANK)
   s.dirty = true
   return s
 end
 
-for i = call.first_session, call.first_operation - 1 do
-  first_key[ARGV[i]] = keys.first_session + (i - call.first_session) * 3
-end
-sessions.prefetch(ARGV, call.first_session, call.first_operation - 1)
-
-call.defer(function()
-  for name, s in pairs(loaded) do
-    if s.dirty then
-      writes[name] = encode(s)
-      if s.has_news then
-        bell.changed(name)
-      end
+call.at_end(function()
+  local written, deleted = 0, 0
+  for i = 1, used do
+    local s = pool[i]
+    local packed = s.dirty and encode(s)
+    if packed then
+      writes[written + 1], writes[written + 2] = s.name, packed
+      written = written + 2
+    elseif s.dirty then
+      deleted = deleted + 1
+      deletes[deleted] = s.name
+    end
+    if s.has_news then
+      bell.changed(s.name)
     end
   end
+  buffer.send('HSET', keys.sessions, writes, written)
+  buffer.send('HDEL', keys.sessions, deletes, deleted)
+  used, stored, loaded, first_key = 0, {}, {}, {}
 end)
 
 return sessions

@@ -5,9 +5,9 @@ local keys = require('keys')
 
 local BUILT_IN_LIMITS = { main = 4, subagent = 8 }
 
-local slots = require('semaphore')(keys.slots, call.now, BUILT_IN_LIMITS)
+local slots = require('semaphore')(keys, call, BUILT_IN_LIMITS)
 
-call.defer(function()
+call.at_end(function()
   for _, lane in ipairs(slots.save()) do
     bell.ring('room ' .. lane)
   end

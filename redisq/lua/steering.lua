@@ -16,7 +16,7 @@ end
 -- Iterates over the messages that are not in the run, in arrival order, each with whether it is on offer and
 -- whether later ones are blocked. Only an explicit steer (a tell) passes a block.
 function steering.survey(s)
-  local address, in_run = runs.head(s).address, runs.entry_set(s)
+  local address, in_run = runs.address(s), runs.entry_set(s)
   local set_aside = text.set(s.extra.folded, text.set(text.split(s.front)))
   local tells, next_message = text.set(s.extra.tells), inbox.each(s, s.extra.taken_through)
   local leading, blocked = true, false
@@ -50,7 +50,7 @@ function steering.offers(s)
   end
   for _, entry in ipairs(s.extra.tells or {}) do
     local m = not seen[entry] and inbox.get(s, entry)
-    if m and inbox.compatible(runs.head(s).address, m.address) then
+    if m and inbox.compatible(runs.address(s), m.address) then
       offers[#offers + 1] = m
     end
   end

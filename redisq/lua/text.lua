@@ -4,16 +4,21 @@ local text = {}
 -- The embedded Redis cannot concatenate much more at once.
 local CHUNK = 1000
 
-function text.join(list, separator)
-  local length = #list
-  if length <= CHUNK then
-    return table.concat(list, separator)
+local concat = table.concat
+
+-- Joins a list, or its first `length` items.
+function text.join(list, separator, length)
+  length = length or #list
+  if length <= 1 then
+    return length == 1 and list[1] or ''
+  elseif length <= CHUNK then
+    return concat(list, separator, 1, length)
   end
   local chunks = {}
   for from = 1, length, CHUNK do
-    chunks[#chunks + 1] = table.concat(list, separator, from, math.min(from + CHUNK - 1, length))
+    chunks[#chunks + 1] = concat(list, separator, from, math.min(from + CHUNK - 1, length))
   end
-  return table.concat(chunks, separator)
+  return concat(chunks, separator)
 end
 
 function text.split(commas)

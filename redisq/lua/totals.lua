@@ -4,9 +4,10 @@ local keys = require('keys')
 
 local added = {}
 
-call.defer(function()
+call.at_end(function()
   for name, amount in pairs(added) do
     redis.call('HINCRBY', keys.totals, name, string.format('%d', amount))
+    added[name] = nil
   end
 end)
 

@@ -12,6 +12,10 @@ local format = string.format
 
 local fence, last_fence = 1, 0
 
+call.at_end(function()
+  fence, last_fence = 1, 0
+end)
+
 -- Draws fence numbers for the next `count` attempts with one command.
 function turns.draw_fences(count)
   last_fence = redis.call('HINCRBY', keys.meta, 'fence', format('%d', count))
@@ -58,7 +62,7 @@ end
 
 local function gather(s, head)
   if s.front ~= '' then
-    s.front = string.sub(s.front, #head.entry + 2)
+    s.front = s.front ~= head.entry and string.sub(s.front, #head.entry + 2) or ''
   elseif s.extra.folded then
     return gather_summary(s, head)
   elseif head.mode == 'collect' then
@@ -71,10 +75,13 @@ end
 
 local function form(s, head, number)
   local messages, kind = gather(s, head)
-  s.run = {
-    id = call.now_text .. '-' .. call.shard .. '-' .. number, attempt = '1', failures = '0', fence = number,
-    entry = head.entry, size = format('%d', head.size), header = head.header, head = head,
-  }
+  local run = s.spare_run
+  run.id, run.attempt, run.failures, run.fence, run.started = call.shard .. '-' .. number, '1', '0', number, call.now
+  run.entry, run.size, run.message, run.mode, run.address_line = head.entry, head.size, head.id, head.mode, head.address.line
+  s.run = run
+  if s.extra.tells then
+    require('steering').forget_tell(s, head.entry)
+  end
   if kind then
     local batch = {}
     for i = 2, #messages do
@@ -101,39 +108,43 @@ end
 
 -- Attaches messages to the answer, and returns their entries and size.
 function turns.attach(messages)
+  if #messages == 1 then
+    call.attach(messages[1].content)
+    return messages[1].entry, messages[1].size
+  end
   local entries, size = {}, 0
-  for i = 1, #messages do
-    local m = messages[i]
-    call.attach(m.header)
-    call.attach(m.body)
+  for i, m in ipairs(messages) do
+    call.attach(m.content)
     entries[i], size = m.entry, size + m.size
   end
-  return entries[2] and text.join(entries, ',') or entries[1] or '', size
+  return text.join(entries, ','), size
 end
 
 -- Starts a locked session. `head` is its next turn's first message, unless it has a run already.
--- Returns "SESSION RUN ATTEMPT FAILURES FENCE KIND PREVIEW_MS WAITED IN_TURN WAITING AGE ENTRIES", and the bytes attached.
+-- Returns "SESSION RUN ENTRIES WAITED HAS_WAITING" and the bytes attached. For anything but a first attempt at one
+-- message without previews, the line goes on with "KIND IN_TURN PREVIEW_MS ATTEMPT FAILURES FENCE AGE".
 function turns.start(s, head)
-  local messages, in_turn, waited, age
+  local messages, in_turn, waited
   if s.run then
     messages, in_turn = resume(s, next_fence())
-    waited, age = call.now - s.at, call.now - runs.started(s)
+    waited = call.now - s.at
   else
     messages, in_turn = form(s, head, next_fence())
-    waited, age = call.now - inbox.arrival(head.entry), 0
+    waited = call.now - inbox.arrival(head.entry)
   end
-  s.phase, s.at = 'running', call.now_text
+  s.phase, s.at = 'running', call.now
 
-  local run, address, ids, preview_ms = s.run, messages[1].address, runs.ids(messages), ''
-  local waited_text = format('%d', math.max(waited, 0))
+  local run, address, ids = s.run, messages[1].address, runs.ids(messages)
+  local waited_text = waited > 0 and format('%d', waited) or '0'
   log.run_event(s, 'started', ids, '0 running  ' .. s.lane .. ' ' .. waited_text)
-  if address.deliver ~= '' then
-    preview_ms = require('outbox').started(s, address, ids)
-  end
+  local preview_ms = address.deliver ~= '' and require('outbox').started(s, address, ids)
   local entries, size = turns.attach(messages)
-  return s.name .. ' ' .. run.id .. ' ' .. run.attempt .. ' ' .. run.failures .. ' ' .. run.fence .. ' '
-    .. (runs.details(s).kind or '') .. ' ' .. preview_ms .. ' ' .. waited_text
-    .. format(' %d %d %d ', in_turn, s.waiting, age) .. entries, size
+  local line = s.name .. ' ' .. run.id .. ' ' .. entries .. ' ' .. waited_text .. (s.waiting > 0 and ' 1' or ' ')
+  if preview_ms or s.extra.run or run.attempt ~= '1' then
+    line = format('%s %s %d %s %s %s %s %d', line, runs.details(s).kind or '', in_turn, preview_ms or '',
+      run.attempt, run.failures, run.fence, call.now - run.started)
+  end
+  return line, size
 end
 
 return turns

@@ -25,7 +25,7 @@ function abort.orphan(name, id)
     return aborts.message(s, id, { admin = true }, 'parent_aborted')
   end
   records.put_final(s, id, 'cancelled', 'parent_aborted', '')
-  expiry.no_later_than(s, expiry.soonest)
+  expiry.note(s)
 end
 
 -- Runs on the parent's shard, once the child has been aborted.

@@ -27,7 +27,7 @@ local function serve(line, count)
   local names = lines.front(line, count + LOOK_AHEAD)
   count = math.min(count, #names)
   if count > 0 then
-    sessions.prefetch(names, 1, count)
+    sessions.prefetch(names, count)
     lines.serve_through(line, names[count])
     turns.draw_fences(count)
   end

@@ -45,7 +45,7 @@ function actions.invalid()
 end
 
 local function run(name, id, address_line, action, context, settings)
-  local s, address = sessions.open(name), inbox.address(address_line)
+  local s, address = sessions.open(name), inbox.addresses[address_line]
   if records.get(s, id) then
     return 'duplicate'
   elseif address.deliver ~= '' and not require('outbox').destination(address.deliver) then
@@ -53,7 +53,7 @@ local function run(name, id, address_line, action, context, settings)
   end
   local facts = action .. ' ' .. context .. ' ' .. actions[action](s, address, settings)
   records.put_final(s, id, 'command', '', facts)
-  expiry.no_later_than(s, expiry.soonest)
+  expiry.note(s)
   if address.deliver ~= '' then
     require('outbox').add(s, address, { kind = 'answer', ids = id, state = 'completed' }, facts)
   end

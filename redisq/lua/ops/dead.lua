@@ -6,28 +6,27 @@ local sessions = require('sessions')
 
 local dead = {}
 
--- Answers "FAILED RUN ATTEMPT REASON", with the header and body attached.
+-- Answers "FAILED RUN ATTEMPT REASON", with the content attached.
 function dead.read(name, id)
   local s = sessions.view(name)
-  local header, body = records.dead_letter(s, id)
-  if not header then
+  local content = records.dead_letter(s, id)
+  if not content then
     return 'missing'
   end
-  call.attach(header)
-  call.attach(body)
+  call.attach(content)
   local r = records.get(s, id)
   return r.finished .. ' ' .. r.run .. ' ' .. r.attempt .. ' ' .. r.reason
 end
 
 -- Sends the message again under its id. Answers as send.lua does; a refused message stays a dead letter.
-function dead.resend(name, id, address, policy, body)
-  local s = sessions.open(name)
+function dead.resend(name, policy, content)
+  local s, id = sessions.open(name), string.match(content, '^%S*')
   if not records.dead_letter(s, id) then
     return 'missing'
   end
   local r = records.get(s, id)
   redis.call('HDEL', s.records, id)
-  local answer = require('ops/send').message(name, id, address, policy, body)
+  local answer = require('ops/send').message(name, policy, content)
   if string.sub(answer, 1, 7) == 'refused' then
     records.put(s, id, r)
   else

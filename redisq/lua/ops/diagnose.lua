@@ -16,10 +16,10 @@ local diagnose = {}
 
 local function announce(s, class, description)
   if s.run then
-    log.run_event(s, 'diagnostic', runs.head(s).id, '0  ' .. class .. ' ' .. description)
+    log.run_event(s, 'diagnostic', s.run.message, '0  ' .. class .. ' ' .. description)
   else
     log.append(s, 'diagnostic ' .. call.now_text .. '      ' .. class .. ' ' .. description)
-    expiry.no_later_than(s, expiry.soonest)
+    expiry.note(s)
   end
   count(class, 1)
 end
@@ -32,7 +32,7 @@ function diagnose.report(name, fence, progress, class, description, pause_ms, ab
     return ''
   end
   local details = runs.edit_details(s)
-  if (details.progress or s.at) ~= progress and (abort == '1' or class ~= 'session.long_running') then
+  if (details.progress or s.at) ~= tonumber(progress) and (abort == '1' or class ~= 'session.long_running') then
     return ''
   end
   local last = details.finding and details.finding.class == class and details.finding
@@ -63,7 +63,7 @@ local function mend(s, max_failures)
   schedule.flush_timers()
   if (s.phase == 'debounce' or s.phase == 'retry') and not redis.call('ZSCORE', keys.timers, s.name) then
     return 'the session is waiting but has no timer', function()
-      schedule.later(s, s.phase, math.max(tonumber(s.at) - 1, call.now + 1))
+      schedule.later(s, s.phase, math.max(s.at - 1, call.now + 1))
     end
   end
 end

@@ -34,14 +34,12 @@ local function keep_bare_ids(s)
       end
     end
   end
-  if #fields > 0 then
-    expiry.book(s, expiry.soonest)
-  end
 end
 
 local function session(name, store)
   local s = sessions.open(name)
   keep_bare_ids(s)
+  expiry.note(s)
   for m in inbox.each(s) do
     local line = lines.get(m.address.lane)
     line.depth = line.depth - 1
@@ -55,7 +53,7 @@ local function session(name, store)
   outbox.erase(name)
   log.trim(s, s.events)
   redis.call('DEL', s.inbox, store)
-  s.run, s.extra, s.front, s.tenant, s.at = false, {}, '', '', call.now_text
+  s.run, s.extra, s.front, s.tenant, s.at = false, { base = s.events }, '', '', call.now
   s.unfinished, s.waiting, s.bytes = 0, 0, 0
 end
 

@@ -49,7 +49,7 @@ end
 -- Answers "gap", or "BORN FIRST_POSITION END_POSITION" with each event and its reply attached.
 function read.events(name, time, position)
   local s, log = sessions.view(name), require('log')
-  local born, base = log.marks(s)
+  local born, base = s.born, log.base(s)
   local from = position == '' and base or tonumber(position)
   if from < base or from > s.events or position ~= '' and from > 0 and tonumber(time) < born then
     return 'gap'
@@ -70,8 +70,8 @@ end
 local function describe_run(s)
   local run, details = s.run, runs.details(s)
   return table.concat({
-    run.id, run.attempt, run.fence, runs.head(s).address.owner, format('%d', runs.started(s)),
-    details.progress or s.at, details.activity or '', runs.accepts_steering(s) and '1' or '',
+    run.id, run.attempt, run.fence, runs.address(s).owner, format('%d %d', run.started, details.progress or s.at),
+    details.activity or '', runs.accepts_steering(s) and '1' or '',
     details.stop or '', details.finding and details.finding.class or '',
   }, ' ')
 end
@@ -79,16 +79,16 @@ end
 -- Answers "PHASE AT LANE TENANT WORKER ACCEPTED NOW WAITING CURSOR", a tab, the override, a tab, and the run.
 function read.session(name)
   local s = sessions.view(name)
-  local override, born = s.extra.override or {}, require('log').marks(s)
+  local override = s.extra.override or {}
   return table.concat({
-    s.phase, s.at, s.lane, s.tenant, s.worker, s.accepted, call.now_text,
-    format('%d %d-%d', s.unfinished - (s.run and #runs.entries(s) or 0), math.max(born, call.now), s.events),
+    s.phase, format('%d', s.at), s.lane, s.tenant, s.worker, format('%d %d', s.accepted, call.now),
+    format('%d %d-%d', s.unfinished - (s.run and #runs.entries(s) or 0), math.max(s.born, call.now), s.events),
   }, ' ') .. '\t' .. table.concat({
     override.mode or '', override.window or '', override.cap or '', override.drop or '',
   }, ' ') .. '\t' .. (s.run and describe_run(s) or '')
 end
 
--- As read.session, then after tabs the run's ids, its header, the folded entries and the first waiting entries,
+-- As read.session, then after tabs the run's ids, its route, the folded entries and the first waiting entries,
 -- in running order. The waiting messages are attached.
 function read.session_in_full(name, limit)
   local s, inbox = sessions.view(name), require('inbox')
@@ -110,7 +110,7 @@ function read.session_in_full(name, limit)
     end
   end
   return table.concat({
-    read.session(name), s.run and runs.ids(runs.messages(s)) or '', s.run and s.run.header or '',
+    read.session(name), s.run and runs.ids(runs.messages(s)) or '', s.run and runs.address(s).route or '',
     text.join(s.extra.folded or {}, ','), (require('turns').attach(waiting)),
   }, '\t')
 end

@@ -17,7 +17,7 @@ end
 
 local function progressed(s)
   local details = runs.edit_details(s)
-  details.progress = call.now_text
+  details.progress = call.now
   return details
 end
 

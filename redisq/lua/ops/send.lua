@@ -7,7 +7,9 @@ local count = require('totals')
 local inbox = require('inbox')
 local lines = require('lines')
 local log = require('log')
+local memo = require('memo')
 local records = require('records')
+local runs = require('runs')
 local schedule = require('schedule')
 local sessions = require('sessions')
 
@@ -15,38 +17,33 @@ local send = {}
 
 local NO_OVERRIDE = {}
 
-local policies = {}
-
--- A policy holds the message's own settings, the configured ones, its flags and the session's limits.
-local function parse_policy(line)
-  local own_mode, own_window, own_cap, own_drop, mode, window, cap, drop, flag, max_messages, max_bytes =
-    string.match(line, '^(%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*) (%S*)$')
-  policies[line] = {
-    own = {
-      mode = own_mode ~= '' and own_mode, window = own_window ~= '' and own_window,
-      cap = own_cap ~= '' and tonumber(own_cap), drop = own_drop ~= '' and own_drop,
-    },
-    mode = mode, window = window, cap = tonumber(cap), drop = drop,
-    if_idle = flag == 'if_idle', tell = flag == 'tell',
+-- A message comes with the mode and window that it has if the session has no override. Its policy says which
+-- settings are its own (m, w, c, d), and gives its cap and drop likewise, its kind of arrival, and the limits.
+local policies = memo(function(line)
+  local own, cap, drop, arrival, max_messages, max_bytes = string.match(line, '^(%a*) (%d+) (%a+) (%S*) (%d+) (%d+)$')
+  return {
+    own_mode = string.find(own, 'm'), own_window = string.find(own, 'w'),
+    own_cap = string.find(own, 'c'), own_drop = string.find(own, 'd'),
+    cap = tonumber(cap), drop = drop, if_idle = arrival == 'if_idle', tell = arrival == 'tell',
     max_messages = tonumber(max_messages), max_bytes = tonumber(max_bytes),
   }
-  return policies[line]
-end
+end)
 
 local function can_steer(s, address)
-  local runs = require('runs')
-  return runs.accepts_steering(s) and inbox.compatible(runs.head(s).address, address)
+  return runs.accepts_steering(s) and inbox.compatible(runs.address(s), address)
 end
 
-local function resolve_mode(s, policy, override, address)
+local function resolve(s, m, policy, override)
+  local mode = not policy.own_mode and override.mode or m.mode
   if policy.tell then
-    return can_steer(s, address) and 'steer' or 'followup'
+    mode = can_steer(s, m.address) and 'steer' or 'followup'
+  elseif mode == 'interrupt' and s.run and not require('aborts').may_stop(s, m.address) then
+    mode = 'followup'
   end
-  local mode = policy.own.mode or override.mode or policy.mode
-  if mode == 'interrupt' and s.run and not require('aborts').may_stop(s, address) then
-    return 'followup'
+  local window = not policy.own_window and override.window or m.window
+  if mode ~= m.mode or window ~= m.window then
+    inbox.resolve(m, mode, window)
   end
-  return mode
 end
 
 local function limit_exceeded(s, m, policy)
@@ -63,10 +60,10 @@ local function limit_exceeded(s, m, policy)
   end
 end
 
-local function store(s, m, now)
+local function store(s, m)
   inbox.append(s, m)
   log.append(s, 'queued ' .. call.now_text .. ' ' .. m.id)
-  s.accepted = now
+  s.accepted = s.accepted > call.now and s.accepted or call.now
   local line = lines.get(m.address.lane)
   line.depth = line.depth + 1
   count('accepted', 1)
@@ -101,42 +98,39 @@ local function wait_behind(s, m, is_tell, evicted, drop)
       table.insert(s.extra.tells, m.entry)
     end
     if s.phase == 'running' then
-      require('runs').signal(s)
+      runs.signal(s)
     end
   end
 end
 
-function send.message(name, id, address_line, policy_line, body)
-  local s, address = sessions.open(name), inbox.address(address_line)
-  local policy, override = policies[policy_line] or parse_policy(policy_line), s.extra.override or NO_OVERRIDE
-  local own = policy.own
-  local mode, window = resolve_mode(s, policy, override, address), own.window or override.window or policy.window
+function send.message(name, policy_line, content)
+  local s, policy = sessions.open(name), policies[policy_line]
   -- Entry ids must rise even if Redis's clock steps back.
-  local now = tonumber(s.accepted) > call.now and s.accepted or call.now_text
-  local header = id .. ' ' .. mode .. ' ' .. window .. ' ' .. address_line
-  local m = {
-    entry = now .. string.format('-%d', s.events), header = header, size = #header + #body, body = body,
-    id = id, mode = mode, window = window, address = address,
-  }
+  local arrival = s.accepted > call.now and string.format('%d', s.accepted) or call.now_text
+  local m, override = inbox.message(arrival .. string.format('-%d', s.events), content), s.extra.override
+  if override or policy.tell or m.mode == 'interrupt' then
+    resolve(s, m, policy, override or NO_OVERRIDE)
+  end
+  local cap = override and not policy.own_cap and tonumber(override.cap or policy.cap) or policy.cap
+  local drop = override and not policy.own_drop and override.drop or policy.drop
 
-  local in_front, refusal = s.unfinished == 0 or mode == 'interrupt', limit_exceeded(s, m, policy)
-  local cap, drop = own.cap or tonumber(override.cap or policy.cap), own.drop or override.drop or policy.drop
+  local in_front, refusal = s.unfinished == 0 or m.mode == 'interrupt', limit_exceeded(s, m, policy)
   local evicted = not refusal and not in_front and s.waiting >= cap
     and require('backlog').overflow(s, cap, m, policy.tell)
   refusal = refusal or evicted and drop == 'new' and 'queue_full'
   if refusal then
-    return records.get(s, id) and 'duplicate' or 'refused ' .. refusal
+    return records.get(s, m.id) and 'duplicate' or 'refused ' .. refusal
   elseif not records.create(s, m) then
     return 'duplicate'
   end
 
-  store(s, m, now)
+  store(s, m)
   if in_front then
     go_in_front(s, m)
   else
     wait_behind(s, m, policy.tell, evicted, drop)
   end
-  return m.entry .. ' ' .. mode
+  return m.entry .. ' ' .. m.mode
 end
 
 return send

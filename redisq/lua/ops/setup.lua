@@ -4,6 +4,8 @@ local keys = require('keys')
 
 local setup = {}
 
+local PADDING = string.rep('#', 65)
+
 -- A process that is only catching up after Redis lost its data does not overrule one that has configured it since.
 local function may_configure(what, overrule)
   return redis.call('HSETNX', keys.meta, what, '1') == 1 or overrule == '1'
@@ -19,6 +21,9 @@ function setup.shard(default_retention)
   redis.call('HSETNX', keys.meta, 'format', call.format)
   -- Starting from the time keeps fences rising even if Redis starts again empty.
   redis.call('HSETNX', keys.meta, 'fence', call.now_text .. '00')
+  -- A long member keeps these keys out of Redis's compact encodings, whose every operation is a linear search.
+  redis.call('ZADD', keys.ready, '-1', PADDING)
+  redis.call('HSET', keys.locks, PADDING, '')
   call.stored_format = redis.call('HGET', keys.meta, 'format')
   return call.stored_format
 end
