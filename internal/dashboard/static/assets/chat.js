@@ -73,7 +73,6 @@ function stop() {
 }
 
 export function chatPanel() {
-  const busy = [...chat.log.messages.values()].some(({ state }) => ["waiting", "running", "summarized"].includes(state));
   const lines = transcript();
   return h("aside.card", { id: "chat" },
     h("header", {},
@@ -86,9 +85,9 @@ export function chatPanel() {
       ? h("ol", {}, lines)
       : h("p.empty", {}, "Send a long message, then another while the agent is still answering. Or press “Show me”.")),
     h("form", { onsubmit: onSubmit(submit), onkeydown: (e) => e.key === "Escape" && !e.isComposing && act(stop) },
-      h("input", { name: "text", placeholder: "A message, or /queue", "aria-label": "Message", autocomplete: "off", dir: "auto" }),
+      h("input", { name: "text", placeholder: "Message", "aria-label": "Message", autocomplete: "off", dir: "auto" }),
       h("button.primary", {}, "Send"),
-      busy || chat.playing ? button("Stop", stop) : button("Show me", play)));
+      chat.log.busy || chat.playing ? button("Stop", stop) : button("Show me", play)));
 }
 
 function modePicker() {

@@ -49,7 +49,8 @@ function update(node, child) {
 }
 
 function set(element, name, value) {
-  if (name.startsWith("on")) element[name] = value;
+  // The result is dropped, since a handler that returned false would cancel its event.
+  if (name.startsWith("on")) element[name] = value && ((event) => void value(event));
   else if (name === "vars") for (const v in value) element.style.setProperty(`--${v}`, value[v]);
   else if (value === false || value == null) element.removeAttribute(name);
   else element.setAttribute(name, value === true ? "" : value);

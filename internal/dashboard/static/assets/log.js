@@ -4,6 +4,8 @@ const MOST_RUNS = 30;
 const MOST_MESSAGES = 2000;
 const MOST_MARKS = 200;
 
+const isUnfinished = ({ state }) => ["waiting", "summarized", "running"].includes(state);
+
 export class Log {
   /** By id: {id, position, queuedAt, state, steered} */
   messages = new Map();
@@ -32,10 +34,20 @@ export class Log {
         this.removed = [...this.removed, ...messages.map(({ id }) => ({ id, at, state: event.state }))].slice(-MOST_RUNS);
         return become({ state: event.state });
       case "gap":
-        this.hasGap = true;
-        return this.runs.forEach((run) => run.endedAt || this.runs.delete(run.id));
+        return this.#forgetUnfinished();
     }
     if (event.run_id) this.#addToRun(this.#run(event, at), event, at, messages, become);
+  }
+
+  get busy() {
+    return [...this.messages.values()].some(isUnfinished);
+  }
+
+  // Their ends may be among the events that were lost. What still goes on shows again with its next event.
+  #forgetUnfinished() {
+    this.hasGap = true;
+    for (const run of this.runs.values()) if (!run.endedAt) this.runs.delete(run.id);
+    for (const message of this.messages.values()) if (isUnfinished(message)) message.state = "unknown";
   }
 
   #addToRun(run, event, at, messages, become) {

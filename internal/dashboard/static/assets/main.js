@@ -38,6 +38,7 @@ function topBar(signedOut) {
     server && h("small", {}, `namespace ${server.namespace} · ${server.version}`),
     !signedOut && h("div.tools", {},
       h("span.pulse", { class: failure ? "bad" : "good" }, failure ? "Offline" : "Live"),
+      server && h("button.narrow-only", { onclick: () => document.querySelector('#chat [name="text"]').focus() }, "Chat"),
       h("a", { href: "openapi.json" }, "API"),
       hasToken() && h("button", { onclick: signOut }, "Sign out")));
 }

@@ -1,11 +1,11 @@
 // What the chat panel says of each mode, and the little scene that shows it.
 
 export const MODES = {
-  "steer": "Joins the run at its next boundary, together with any other steers.",
-  "queue": "Joins the run like a steer, but one message at each boundary.",
+  "steer": "Joins the run at its next boundary, with any other steers.",
+  "queue": "Joins the run, but only one message at each boundary.",
   "steer-backlog": "Joins the run, and also gets a turn of its own afterwards.",
   "followup": "Waits for the run to end, then gets a turn of its own.",
-  "collect": "Waits for the run to end, then shares one turn with its neighbours.",
+  "collect": "Waits, then shares one turn with the messages beside it.",
   "interrupt": "Stops the run and goes next.",
 };
 

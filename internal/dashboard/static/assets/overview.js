@@ -9,7 +9,8 @@ import { Pager } from "./pager.js";
 import { state } from "./state.js";
 
 export function overviewPage() {
-  const [sessions, tasks, dead, outbox] = ["sessions", "tasks", "dead", "outbox"].map((path) => new Pager(path));
+  const sessions = new Pager("sessions", (a, b) => (a.phase === "idle") - (b.phase === "idle") || a.session.localeCompare(b.session));
+  const [tasks, dead, outbox] = ["tasks", "dead", "outbox"].map((path) => new Pager(path));
   let totals = {};
   return {
     async load() {

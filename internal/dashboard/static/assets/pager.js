@@ -12,14 +12,17 @@ export class Pager {
   #path;
   #next;
   #cursors = []; // of the pages turned so far
+  #order;
 
-  constructor(path) {
+  /** `order` sorts each page of a list that comes in no order. */
+  constructor(path, order = () => 0) {
     this.#path = path;
+    this.#order = order;
   }
 
   async load() {
     const page = await get(this.#path, { ...this.filters, limit: PAGE_SIZE, cursor: this.#cursors.at(-1) });
-    this.items = page.items;
+    this.items = page.items.sort(this.#order);
     this.#next = page.next;
   }
 

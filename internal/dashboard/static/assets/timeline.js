@@ -30,18 +30,19 @@ function runView(run, name, now) {
   const start = run.inputs.reduce((first, input) => Math.min(first, input.queuedAt), run.startedAt);
   const percent = (at) => `${((100 * (at - start)) / Math.max(end - start, 1)).toFixed(2)}%`;
   const bar = (shape, from, to, title) => h(`i.${shape}`, { vars: { from: percent(from), to: percent(to) }, title });
-  const row = (label, track, note) => h("div.row", {}, h("div.inline", {}, label), h("div.track", {}, track), h("small", {}, note));
+  const row = (label, track, note, rowsBelow = 0) => h("div.row", { vars: { "rows-below": rowsBelow } }, h("div.inline", {}, label), h("div.track", {}, track), h("small", {}, note));
 
   const inputs = run.inputs.slice(0, MOST_ROWS);
   const isSteer = (input) => input.enteredAt > run.startedAt || input.segment > 0;
   const steers = run.inputs.filter(isSteer);
-  const inputRow = (input) => row(
+  const inputRow = (input, i) => row(
     [h("span.kind", { class: isSteer(input) && "steer" }, isSteer(input) ? "steer" : "prompt"), name(input.id)],
     [
       bar("waited", input.queuedAt, input.enteredAt),
       isSteer(input) && bar("link", input.enteredAt, input.enteredAt),
     ],
-    isSteer(input) ? `entered at ${span(input.enteredAt - run.startedAt)}` : `waited ${span(input.enteredAt - input.queuedAt)}`);
+    isSteer(input) ? `entered at ${span(input.enteredAt - run.startedAt)}` : `waited ${span(input.enteredAt - input.queuedAt)}`,
+    inputs.length - i);
 
   const facts = [run.lane && `lane ${run.lane}`, run.attempt > 1 && `attempt ${run.attempt}`, steers.length > 0 && count(steers.length, "steer"), run.reason !== run.state && excerpt(run.reason)];
   return h("li.run", { key: run.id, class: tone(run.state) },
