@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +24,9 @@ func (c *cli) abortCommand() *cobra.Command {
 				request.ID = client.ID(args[1])
 			}
 			result, err := c.api.Abort(ctx, args[0], request)
+			if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == client.CodeForbidden && !request.Admin {
+				return fmt.Errorf("%w\nName its owner with --requester, or add --admin", err)
+			}
 			if err != nil {
 				return err
 			}

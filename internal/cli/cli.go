@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -62,7 +63,8 @@ func (c *cli) root() *cobra.Command {
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.SetVersionTemplate("laneq {{.Version}}\n")
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(c.devCommand(), c.doctorCommand(), c.versionCommand())
+	root.AddCommand(c.versionCommand())
+	addGroup(root, "Run a queue:", c.devCommand(), c.doctorCommand())
 	addGroup(root, "Talk to a session:", c.chatCommand(), c.sendCommand(), c.abortCommand(), c.tailCommand())
 	addGroup(root, "Operate the fleet:", c.sessionsCommand(), c.lanesCommand(), c.workersCommand(),
 		c.tasksCommand(), c.deadCommand(), c.outboxCommand())
@@ -73,7 +75,9 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title})
 	for _, cmd := range commands {
 		cmd.GroupID = title
-		cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + variables(config.ClientEnv{})
+		if !strings.Contains(cmd.Long, variablesHeading) {
+			cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + variables(config.ClientEnv{})
+		}
 		root.AddCommand(cmd)
 	}
 }

@@ -25,8 +25,10 @@ func connect() (*client.Client, error) {
 	return client.New(env.URL, slices.Concat(env.AdminTokens, env.Tokens, []string{""})[0]), nil
 }
 
-const defaultURL = "http://127.0.0.1:8080"
+const (
+	defaultURL       = "http://127.0.0.1:8080"
+	variablesHeading = "\n\nEnvironment:\n"
+)
 
-func variables(groups ...any) string {
-	return "\n\nEnvironment:\n" + config.EnvHelp(groups...)
-}
+// variables is the end of a command's help.
+func variables(groups ...any) string { return variablesHeading + config.EnvHelp(groups...) }

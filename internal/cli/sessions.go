@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -34,7 +36,9 @@ func (c *cli) sessionsCommand() *cobra.Command {
 	cmd := listCommand(c, "sessions", "List, show or delete sessions", sessionColumns,
 		func(ctx context.Context, page client.PageRequest) (client.Page[client.Session], error) {
 			query.PageRequest = page
-			return c.api.Sessions(ctx, query)
+			found, err := c.api.Sessions(ctx, query)
+			slices.SortFunc(found.Items, func(a, b client.Session) int { return cmp.Compare(a.Session, b.Session) })
+			return found, err
 		})
 	choiceFlag(cmd, &query.Phase, "phase", "only in this phase", "idle", "debounce", "retry", "ready", "running")
 	laneFlag(cmd, &query.Lane, "only in this lane")
