@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"reflect"
+	"strconv"
 	"strings"
 	"time"
 
@@ -53,7 +54,7 @@ func Decode(data []byte, v any) error {
 		return fmt.Errorf("unknown field %.100q", field)
 	case field == "":
 		return errors.New("expected a JSON object")
-	case mismatch.Err != nil:
+	case mismatch.Err != nil && !errors.Is(err, strconv.ErrSyntax):
 		return fmt.Errorf("field %q: %w", field, mismatch.Err)
 	}
 	return fmt.Errorf("field %q: expected %s", field, jsonKinds[mismatch.GoType.Kind()])

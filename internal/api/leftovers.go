@@ -52,7 +52,7 @@ func (s *server) onDeadLetters(act func(context.Context, letterKey) error) func(
 		session, id := string(in.Body.Session), string(in.Body.ID)
 		switch {
 		case session == "" && (id != "" || !in.Body.All):
-			return nil, invalidf(`give "session" and "id", "session" alone, or "all": true`)
+			return nil, invalidf(`selection: give "session" and "id", "session" alone, or "all": true`)
 		case id != "":
 			return &countOutput{client.Count{Count: 1}}, act(ctx, letterKey{session, id})
 		}
@@ -67,7 +67,7 @@ func (s *server) onDeliveries(act func(context.Context, string) error) func(cont
 	return func(ctx context.Context, in *outboxSelectionInput) (*countOutput, error) {
 		switch {
 		case in.Body == client.OutboxSelection{}:
-			return nil, invalidf(`give "delivery_id", "destination", "session" or "all": true`)
+			return nil, invalidf(`selection: give "delivery_id", "destination", "session" or "all": true`)
 		case in.Body.DeliveryID != "":
 			return &countOutput{client.Count{Count: 1}}, act(ctx, in.Body.DeliveryID)
 		}

@@ -108,7 +108,7 @@ func TestBadInputIsNamedAndNothingIsStored(t *testing.T) {
 		{post, `{"text":"a","text":"b"}`, 422, "invalid", "duplicate"},
 		{post, `{"text":5}`, 422, "invalid", `"text": expected a string`},
 		{post, `{"text":"a","id":true}`, 422, "invalid", `"id": expected a string or a number`},
-		{post, `{"text":"a","queue":{"cap":1.5}}`, 422, "invalid", `"queue.cap"`},
+		{post, `{"text":"a","queue":{"cap":1.5}}`, 422, "invalid", `"queue.cap": expected an integer`},
 		{post, "{\"text\":\"caf\xe9\"}", 422, "invalid", "UTF-8"},
 		{post, "{\"data\":[\"caf\xe9\"]}", 422, "invalid", "UTF-8"},
 		{post, `{"text":"half \ud83d"}`, 422, "invalid", "surrogate"},

@@ -18,6 +18,10 @@ func (s *server) humaConfig() huma.Config {
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.ID](), reflect.TypeFor[idSchema]())
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Receipt](), reflect.TypeFor[receiptSchema]())
+
+	// huma has no tag for an object that may be null.
+	session := cfg.Components.Schemas.Schema(reflect.TypeFor[client.Session](), false, "").Properties
+	session["active_run"] = &huma.Schema{OneOf: []*huma.Schema{session["active_run"], {Type: "null"}}}
 	return cfg
 }
 

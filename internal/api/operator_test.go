@@ -18,6 +18,7 @@ func TestSessionShowsItsRunAndCanBeErased(t *testing.T) {
 	in := serve(t, api.Config{})
 	in.do("GET /v1/sessions/s", "").want(t, 200, `"active_run":null`, `"waiting":[]`,
 		`"settings":{"mode":"steer","debounce_ms":500,"cap":20,"drop":"summarize"}`)
+	in.do("GET /openapi.json", "").want(t, 200, `"active_run":{"oneOf":[{"$ref":"#/components/schemas/Run"},{"type":"null"}]}`)
 	in.work()
 	in.until("s", in.send("s", client.Input{ID: "a", Text: "hang"}).Cursor, "started")
 	in.send("s", client.Input{ID: "b", Text: "next"})

@@ -51,7 +51,7 @@ func problem(status int, code, detail string) *client.Problem {
 }
 
 func invalidf(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", redisq.ErrInvalid, fmt.Sprintf(format, args...))
+	return fmt.Errorf("%w %s", redisq.ErrInvalid, fmt.Sprintf(format, args...))
 }
 
 func (s *server) refusal(err error) error {

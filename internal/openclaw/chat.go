@@ -21,10 +21,7 @@ type chat struct {
 	key  chatKey
 	seq  int
 
-	// runID is the run whose text this chat carries. Of a connection's messages
-	// in one run only one does, or the client would show the reply twice.
-	// It is written under conn.mu.
-	runID   string
+	runID   string // the run whose text this chat carries
 	text    strings.Builder
 	segment int
 	voided  bool // a retry has made what the client shows obsolete
@@ -44,58 +41,71 @@ func (c *connection) report(ctx context.Context, key chatKey, receipt redisq.Rec
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.chats[key] != nil {
+	if c.chats[key] {
 		return nil
 	}
-	c.chats[key] = ch
+	c.chats[key] = true
 	return func() {
-		if err := ch.follow(ctx, receipt.Cursor); err != nil {
-			ch.emit(ctx, "error", "", object{"errorMessage": err.Error()})
-		}
+		status, err := ch.follow(ctx, receipt.Cursor)
 		c.mu.Lock()
-		defer c.mu.Unlock()
 		delete(c.chats, key)
+		c.mu.Unlock()
+		if err != nil {
+			ch.emit(ctx, "error", "", object{"errorMessage": err.Error()})
+			return
+		}
+		ch.finish(ctx, status)
 	}
 }
 
-func (ch *chat) follow(ctx context.Context, cursor string) error {
+// claim is true for the first of the connection's messages to join a run. Only
+// that one carries the run's text, or the client would show the reply twice.
+func (c *connection) claim(session, runID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	run := chatKey{session, runID}
+	if slices.Contains(c.claimed, run) {
+		return false
+	}
+	c.claimed = append(c.claimed[max(0, len(c.claimed)-2*maxChats):], run)
+	return true
+}
+
+// follow streams the message's text, and returns its final status.
+func (ch *chat) follow(ctx context.Context, cursor string) (redisq.Status, error) {
 	for e, err := range ch.conn.Queue.Events(ctx, ch.key.session, cursor) {
 		if err != nil {
-			return err
+			return redisq.Status{}, err
 		}
 		mine := slices.Contains(e.MessageIDs, ch.key.id)
 		switch {
 		case mine && (e.Type == redisq.EventStarted || e.Type == redisq.EventSteered):
-			ch.claim(e.RunID)
+			ch.join(e.RunID)
 		case e.Type == redisq.EventDelta && e.RunID == ch.runID:
 			ch.delta(ctx, e)
 		case e.Type == redisq.EventRetrying && e.RunID == ch.runID:
-			ch.voided = true
-			ch.text.Reset()
-		case mine && (e.Type == redisq.EventFinished || e.Type == redisq.EventRemoved), e.Type == redisq.EventGap:
-			// A steer that was kept or handed back outlives the run, so the state decides.
-			status, err := ch.conn.Queue.Lookup(ctx, ch.key.session, ch.key.id)
-			if err != nil {
-				return err
-			}
-			if status.State.Final() {
-				ch.finish(ctx, status, e.Type == redisq.EventGap)
-				return nil
-			}
+			ch.startOver()
+		case mine && (e.Type == redisq.EventFinished || e.Type == redisq.EventRemoved):
+			return redisq.Status{State: e.State, RunID: e.RunID, Reason: e.Reason, Reply: e.Reply}, nil
+		case e.Type == redisq.EventGap:
+			// The message's start may be among the lost events, so the rest is not streamed.
+			status, err := ch.conn.Queue.Wait(ctx, ch.key.session, ch.key.id)
+			ch.join(status.RunID)
+			return status, err
 		}
 	}
-	return nil
+	return redisq.Status{}, ctx.Err()
 }
 
-func (ch *chat) claim(runID string) {
-	ch.conn.mu.Lock()
-	defer ch.conn.mu.Unlock()
-	for _, other := range ch.conn.chats {
-		if other.runID == runID && other.key.session == ch.key.session {
-			return
-		}
+func (ch *chat) join(runID string) {
+	if ch.conn.claim(ch.key.session, runID) {
+		ch.runID = runID
+		ch.startOver()
 	}
-	ch.runID, ch.voided = runID, ch.voided || ch.text.Len() > 0
+}
+
+func (ch *chat) startOver() {
+	ch.voided = ch.voided || ch.text.Len() > 0
 	ch.text.Reset()
 }
 
@@ -112,9 +122,9 @@ func (ch *chat) delta(ctx context.Context, e redisq.Event) {
 	ch.emit(ctx, "delta", ch.text.String(), fields)
 }
 
-func (ch *chat) finish(ctx context.Context, s redisq.Status, missedEvents bool) {
+func (ch *chat) finish(ctx context.Context, s redisq.Status) {
 	text := ""
-	if s.Reply != nil && (s.RunID == ch.runID || missedEvents) {
+	if s.Reply != nil && s.RunID == ch.runID {
 		text = s.Reply.Text
 	}
 	switch s.State {

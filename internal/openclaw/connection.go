@@ -54,8 +54,9 @@ type connection struct {
 	writing sync.Mutex // keeps seq in the order of the frames
 	seq     int
 
-	mu    sync.Mutex
-	chats map[chatKey]*chat // the unfinished messages that the client hears about
+	mu      sync.Mutex
+	chats   map[chatKey]bool // the unfinished messages that the client hears about
+	claimed []chatKey        // the latest runs whose text one of them carries
 }
 
 // serve answers requests one at a time, so that sends keep their order.

@@ -59,6 +59,6 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return // Accept has answered
 	}
 	defer socket.CloseNow()
-	c := &connection{gateway: g, socket: socket, id: rand.Text(), chats: map[chatKey]*chat{}}
+	c := &connection{gateway: g, socket: socket, id: rand.Text(), chats: map[chatKey]bool{}}
 	c.serve(g.lifetime)
 }

@@ -278,3 +278,13 @@ func TestWithoutATokenAWebPageCannotConnect(t *testing.T) {
 	_, resp, _ := websocket.Dial(t.Context(), url, options) //nolint:bodyclose // Dial owns it
 	equal(t, resp.StatusCode, http.StatusForbidden)
 }
+
+func TestAKeptSteerEndsWithItsOwnTurn(t *testing.T) {
+	url, _ := serve(t, tokens)
+	p := connect(t, url, "gateway")
+	p.send("s", "a", "plan")
+	p.chat("a", "delta")
+	p.send("s", "b", "/queue steer-backlog debounce:0 fail")
+	p.chat("a", "final")
+	equal(t, p.chat("b", "error").ErrorMessage, "boom")
+}
