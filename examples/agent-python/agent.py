@@ -36,14 +36,15 @@ class Agent(BaseHTTPRequestHandler):
     def converse(self) -> None:
         saved = self.call("store/load", name="history")
         history: list[Json] = saved["data"] or []
-        # An earlier attempt may have answered some of the inputs already.
+        # An earlier attempt may have answered some inputs. Its text is void, so say it again.
         inputs = [i for i in self.turn["inputs"] if not set(i["ids"]) <= set(saved["ids"])]
-        if saved["ids"]:
-            self.emit(type="delta", text=history[-1]["text"])
+        for entry in history:
+            if entry.get("run") == self.turn["run_id"]:
+                self.emit(type="delta", text=entry["text"])
         while True:
             if inputs:
                 history += [{"role": "user", "text": i["text"]} for i in inputs]
-                history.append({"role": "assistant", "text": ""})
+                history.append({"role": "assistant", "text": "", "run": self.turn["run_id"]})
                 for piece in model(history):
                     history[-1]["text"] += piece
                     self.emit(type="delta", text=piece)

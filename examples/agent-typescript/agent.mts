@@ -5,8 +5,8 @@ import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
 type Input = { ids: string[]; text: string };
-type Turn = { protocol: number; inputs: Input[]; callback_url: string; token: string };
-type Entry = { role: "user" | "assistant"; text: string };
+type Turn = { protocol: number; run_id: string; inputs: Input[]; callback_url: string; token: string };
+type Entry = { role: "user" | "assistant"; text: string; run?: string };
 
 // Stands in for your model: streams an answer to the conversation.
 async function* model(history: Entry[], signal: AbortSignal): AsyncGenerator<string> {
@@ -27,9 +27,10 @@ async function converse(turn: Turn, emit: (event: object) => number, signal: Abo
 
   const saved = await call<{ data: Entry[] | null; ids: string[] }>("store/load", { name: "history" });
   const history = saved.data ?? [];
-  // An earlier attempt may have answered some of the inputs already.
+  // An earlier attempt may have answered some inputs. Its text is void, so say it again.
   let inputs = turn.inputs.filter((input) => !input.ids.every((id) => saved.ids.includes(id)));
-  let sent = saved.ids.length > 0 ? emit({ type: "delta", text: history.at(-1)?.text }) : 0;
+  let sent = 0;
+  for (const { text } of history.filter(({ run }) => run === turn.run_id)) sent = emit({ type: "delta", text });
   do {
     if (inputs.length > 0) {
       history.push(...inputs.map(({ text }): Entry => ({ role: "user", text })));
@@ -38,7 +39,7 @@ async function converse(turn: Turn, emit: (event: object) => number, signal: Abo
         answer += text;
         sent = emit({ type: "delta", text });
       }
-      history.push({ role: "assistant", text: answer });
+      history.push({ role: "assistant", text: answer, run: turn.run_id });
       await call("store/save", { name: "history", data: history.slice(-100), ids: inputs.flatMap(({ ids }) => ids) });
     }
     ({ inputs } = await call<{ inputs: Input[] }>("steering/take", { after_events: sent }));

@@ -17,6 +17,7 @@ type step func(http.ResponseWriter) (last bool)
 type Call struct {
 	Request
 	Header http.Header
+	Body   []byte
 
 	gone  <-chan struct{}
 	steps chan step

@@ -47,8 +47,8 @@ func Serve(t testing.TB, script func(*Call)) *Server {
 	mux.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, r *http.Request) {
 		call := &Call{Header: r.Header, gone: r.Context().Done(), steps: make(chan step)}
 		// Only a request read to its end notices that its sender hangs up.
-		body, _ := io.ReadAll(r.Body)
-		if err := json.Unmarshal(body, &call.Request); err != nil {
+		call.Body, _ = io.ReadAll(r.Body)
+		if err := json.Unmarshal(call.Body, &call.Request); err != nil {
 			refuse(w, http.StatusBadRequest, err.Error())
 			return
 		}

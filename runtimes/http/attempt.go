@@ -174,10 +174,12 @@ func (a *attempt) readEvents(body io.Reader) (redisq.Reply, error) {
 			continue
 		}
 		var e event
-		if err := decode(lines.Bytes(), &e); errors.Is(err, io.ErrUnexpectedEOF) && lines.Err() != nil {
-			break // the connection was cut within this line
-		} else if err != nil {
-			return redisq.Reply{}, fmt.Errorf("the agent sent a line that is not an event, %.100q: %w", lines.Bytes(), err)
+		if err := decode(lines.Bytes(), &e); err != nil {
+			err = fmt.Errorf("the agent sent a line that is not an event, %.100q: %w", lines.Bytes(), err)
+			if errors.Is(err, io.ErrUnexpectedEOF) && !lines.Scan() {
+				err = a.lost(err) // the response was cut within this line
+			}
+			return redisq.Reply{}, err
 		}
 		if e.Type == "done" {
 			a.seen = e.Seen

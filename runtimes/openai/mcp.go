@@ -29,9 +29,12 @@ type MCPServer struct {
 	Headers map[string]string
 	// Tools names the tools that the model may use. Default: all.
 	Tools []string
-	// Timeout bounds starting the server, and each tool call. Default 2 minutes.
+	// Timeout bounds each tool call. Default 2 minutes.
 	Timeout time.Duration
 }
+
+// startTimeout leaves room for a launcher such as npx to download the server first.
+const startTimeout = 2 * time.Minute
 
 // connection is a session with one server, opened again when it has ended.
 type connection struct {
@@ -41,7 +44,6 @@ type connection struct {
 	// lock guards the fields below. Unlike a mutex, it lets an aborted run stop waiting.
 	lock    chan struct{}
 	session *mcp.ClientSession
-	ended   chan struct{}
 	closed  bool
 }
 
@@ -51,7 +53,7 @@ func newConnection(server MCPServer, logger *slog.Logger) *connection {
 }
 
 func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	session, err := c.open(ctx, nil)
 	if err != nil {
@@ -79,9 +81,9 @@ func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 func (c *connection) callTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	var forgotten *mcp.ClientSession
+	var ended *mcp.ClientSession
 	for {
-		session, err := c.open(ctx, forgotten)
+		session, err := c.open(ctx, ended)
 		if err != nil {
 			// The cause may hold a URL or a program's output, which are not for the model.
 			c.logger.Warn("cannot reach the MCP server", "error", err)
@@ -89,8 +91,8 @@ func (c *connection) callTool(ctx context.Context, params *mcp.CallToolParams) (
 		}
 		result, err := session.CallTool(ctx, params)
 		switch {
-		case errors.Is(err, mcp.ErrSessionMissing) && forgotten == nil:
-			forgotten = session // a restarted server has refused the call, not run it
+		case ended == nil && (errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed)):
+			ended = session // the session was over before this call, so the tool has not run
 		case errors.Is(err, context.DeadlineExceeded):
 			return nil, fmt.Errorf("the tool did not answer within %s", c.Timeout)
 		default:
@@ -99,8 +101,8 @@ func (c *connection) callTool(ctx context.Context, params *mcp.CallToolParams) (
 	}
 }
 
-// open returns the current session, or a new one if that has ended or is stale.
-func (c *connection) open(ctx context.Context, stale *mcp.ClientSession) (*mcp.ClientSession, error) {
+// open returns the current session, or a new one if the caller found that one ended.
+func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.ClientSession, error) {
 	select {
 	case c.lock <- struct{}{}:
 		defer func() { <-c.lock }()
@@ -110,24 +112,15 @@ func (c *connection) open(ctx context.Context, stale *mcp.ClientSession) (*mcp.C
 	if c.closed {
 		return nil, mcp.ErrConnectionClosed
 	}
-	select {
-	case <-c.ended:
-	default:
-		if c.session != nil && c.session != stale {
-			return c.session, nil
-		}
+	if c.session != nil && c.session != ended {
+		return c.session, nil
 	}
 	c.disconnect()
 	session, err := c.connect(ctx)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
-	ended := make(chan struct{})
-	go func() {
-		_ = session.Wait()
-		close(ended)
-	}()
-	c.session, c.ended = session, ended
+	c.session = session
 	return session, nil
 }
 
@@ -168,7 +161,6 @@ func (c *connection) close() {
 func (c *connection) disconnect() {
 	if c.session != nil {
 		_ = c.session.Close()
-		<-c.ended
 		c.session = nil
 	}
 }

@@ -1,0 +1,180 @@
+package http_test
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	httpruntime "github.com/laneq/laneq/runtimes/http"
+	"github.com/laneq/laneq/runtimes/internal/agenttest"
+)
+
+// patience only bounds a test that has already failed.
+const patience = time.Minute
+
+// rig is a worker whose agent the test plays.
+type rig struct {
+	*agenttest.Stage
+	t     *testing.T
+	agent *httptest.Server
+	turns chan *turn
+}
+
+func start(t *testing.T) *rig {
+	r := newRig(t)
+	r.agent.Start()
+	work(t, r.Stage, r.agent.URL)
+	return r
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{Stage: agenttest.NewStage(t), t: t, turns: make(chan *turn, 16)}
+	r.agent = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		turn := &turn{t: t, body: string(body), header: request.Header, w: w, closed: request.Context().Done(), ended: make(chan struct{})}
+		if err := json.Unmarshal(body, turn); err != nil {
+			t.Error(err)
+		}
+		r.turns <- turn
+		select {
+		case <-turn.ended:
+		case <-t.Context().Done():
+		}
+	}))
+	t.Cleanup(r.agent.Close)
+	return r
+}
+
+func work(t *testing.T, s *agenttest.Stage, url string) (stop func()) {
+	runtime, err := httpruntime.New(httpruntime.Config{
+		URL: url, Headers: map[string]string{"Authorization": "Bearer agent"}, Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(runtime.Close)
+	return s.Work(runtime.Handle, nil)
+}
+
+func (r *rig) next() *turn {
+	r.t.Helper()
+	select {
+	case turn := <-r.turns:
+		return turn
+	case <-time.After(patience):
+		r.t.Fatal("the agent was not called")
+		return nil
+	}
+}
+
+// begin sends the message "a" and returns its turn.
+func (r *rig) begin() *turn {
+	r.t.Helper()
+	r.Say("a")
+	return r.next()
+}
+
+// turn is one open request of the worker.
+type turn struct {
+	RunID       string `json:"run_id"`
+	Session     string
+	Attempt     int
+	Fence       int64
+	Inputs      json.RawMessage
+	CallbackURL string `json:"callback_url"`
+	Token       string
+
+	t      *testing.T
+	body   string
+	header http.Header
+	w      http.ResponseWriter
+	closed <-chan struct{}
+	ended  chan struct{}
+}
+
+func (tu *turn) emit(events ...string) {
+	for _, event := range events {
+		fmt.Fprintln(tu.w, event)
+	}
+	_ = http.NewResponseController(tu.w).Flush()
+}
+
+func (tu *turn) end(events ...string) {
+	tu.emit(events...)
+	close(tu.ended)
+}
+
+func (tu *turn) refuse(status int, retryAfter string) {
+	tu.w.Header().Set("Retry-After", retryAfter)
+	http.Error(tu.w, "not\nnow", status)
+	close(tu.ended)
+}
+
+// crash drops the connection in the middle of the response.
+func (tu *turn) crash() {
+	if conn, _, err := http.NewResponseController(tu.w).Hijack(); err == nil {
+		conn.Close()
+	}
+	close(tu.ended)
+}
+
+func (tu *turn) open(ctx context.Context, path, body string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, tu.CallbackURL+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Authorization", "Bearer "+tu.Token)
+	client := http.Client{Timeout: patience}
+	return client.Do(request)
+}
+
+// call returns a callback's answer, or the code of its problem.
+func (tu *turn) call(path, body string) string {
+	response, err := tu.open(tu.t.Context(), path, body)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	answer, _ := io.ReadAll(response.Body)
+	var problem struct{ Code string }
+	_ = json.Unmarshal(answer, &problem)
+	return cmp.Or(problem.Code, strings.TrimSpace(string(answer)))
+}
+
+func (tu *turn) expect(path, body, want string) {
+	tu.t.Helper()
+	if got := tu.call(path, body); got != want {
+		tu.t.Fatalf("%s %.100s:\n got %s\nwant %s", path, body, got, want)
+	}
+}
+
+func (tu *turn) callInBackground(path, body string) <-chan string {
+	answer := make(chan string, 1)
+	go func() { answer <- tu.call(path, body) }()
+	return answer
+}
+
+func equal(t *testing.T, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%.500s\ndoes not contain %s", text, part)
+		}
+	}
+}

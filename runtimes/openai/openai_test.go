@@ -1,0 +1,286 @@
+package openai_test
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/laneq/laneq/internal/modeltest"
+	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/agenttest"
+	"github.com/laneq/laneq/runtimes/openai"
+)
+
+type rig struct {
+	*agenttest.Stage
+	t     *testing.T
+	model *modeltest.Server
+	cfg   openai.Config
+	stop  func()
+}
+
+func start(t *testing.T, cfg openai.Config) *rig {
+	r := &rig{Stage: agenttest.NewStage(t), t: t, model: modeltest.Start(t)}
+	cfg.BaseURL, cfg.Model, cfg.RetryBackoff = r.model.URL, "test-model", time.Millisecond
+	cfg.Logger = slog.New(slog.DiscardHandler)
+	r.cfg, r.stop = cfg, func() {}
+	r.replaceWorker()
+	return r
+}
+
+// replaceWorker starts a worker that shares nothing with the last one but Redis.
+func (r *rig) replaceWorker() {
+	r.stop()
+	runtime, err := openai.New(r.t.Context(), r.cfg)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.t.Cleanup(runtime.Close)
+	r.stop = r.Work(runtime.Handle, nil)
+}
+
+// asked waits for a model call with exactly this conversation.
+func (r *rig) asked(want ...string) *modeltest.Call {
+	r.t.Helper()
+	call := r.model.Next()
+	equal(r.t, "conversation", call.Transcript(), want...)
+	return call
+}
+
+func (r *rig) exchange(question, answer string) *modeltest.Call {
+	r.t.Helper()
+	r.Say(question)
+	call := r.model.Next()
+	call.Answer(answer)
+	r.Ends(question, redisq.Completed)
+	return call
+}
+
+func equal(t *testing.T, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}
+
+func contains(t *testing.T, text, want string) {
+	t.Helper()
+	if !strings.Contains(text, want) {
+		t.Errorf("%.300q does not contain %q", text, want)
+	}
+}
+
+func TestAnAnswerStreamsAndTheNextWorkerKnowsIt(t *testing.T) {
+	r := start(t, openai.Config{APIKey: "secret", SystemPrompt: "Be brief."})
+	r.Send(redisq.Message{ID: "a", Text: "¿Qué tal?", Sender: "Ana"})
+	first := "user: " + modes.Attribute(modes.Line{Sender: "Ana", Text: "¿Qué tal?"})
+	call := r.asked("system: Be brief.", first)
+	equal(t, "request", []string{call.Model, call.Header.Get("Authorization")}, "test-model", "Bearer secret")
+	call.Write("Bien, ")
+	equal(t, "first delta", []string{r.Event(redisq.EventDelta).Text}, "Bien, ")
+	call.Answer("gracias")
+	equal(t, "reply", r.Ends("a", redisq.Completed).Reply.Segments, "Bien, gracias")
+
+	r.cfg.SystemPrompt = "Be kind."
+	r.replaceWorker()
+	r.Say("b")
+	r.asked("system: Be kind.", first, "assistant: Bien, gracias", "user: b")
+}
+
+func TestParamsReachTheRequest(t *testing.T) {
+	r := start(t, openai.Config{Params: map[string]any{"temperature": 0.25}})
+	contains(t, string(r.exchange("a", "A").Body), `"temperature":0.25`)
+}
+
+func TestSteersEnterAfterAFinalAnswer(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	call := r.model.Next()
+	r.Say("b")
+	r.Send(redisq.Message{ID: "c", Text: "c", Sender: "Bo"})
+	call.Answer("A")
+	r.asked("user: a", "assistant: A", "user: b", "user: "+modes.Attribute(modes.Line{Sender: "Bo", Text: "c"})).Answer("BC")
+	equal(t, "reply", r.Ends("c", redisq.Completed).Reply.Segments, "A", "BC")
+}
+
+func TestQueueModeEntersOneMessagePerBoundary(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	call := r.model.Next()
+	for _, id := range []string{"b", "c"} {
+		r.Send(redisq.Message{ID: id, Text: id, Queue: modes.Settings{Mode: modes.Queue}})
+	}
+	call.Answer("A")
+	r.asked("user: a", "assistant: A", "user: b").Answer("B")
+	r.model.Next().Answer("C")
+	equal(t, "reply", r.Ends("a", redisq.Completed).Reply.Segments, "A", "B", "C")
+}
+
+func TestALaterAttemptAddsOnlyWhatIsMissing(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	call := r.model.Next()
+	r.Say("b")
+	call.Answer("A")
+	r.model.Next().Write("half of ")
+	r.replaceWorker()
+	r.asked("user: a", "assistant: A", "user: b").Answer("B")
+	equal(t, "reply", r.Ends("b", redisq.Completed).Reply.Segments, "A\n\nB")
+}
+
+func TestAnAbortKeepsWhatWasSaid(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	call := r.model.Next()
+	call.Write("Once upon")
+	r.Event(redisq.EventDelta)
+	r.Abort()
+	<-call.Gone()
+	r.Ends("a", redisq.Aborted)
+	r.Say("b")
+	r.asked("user: a", "assistant: Once upon", "user: b")
+}
+
+func TestAServerErrorIsRepeatedWithinTheAttempt(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	r.model.Next().Fail(http.StatusBadGateway, "oops")
+	r.model.Next().Cut()
+	r.asked("user: a").Answer("A")
+	if status := r.Ends("a", redisq.Completed); status.Attempt != 1 {
+		t.Errorf("it took %d attempts", status.Attempt)
+	}
+}
+
+func TestABrokenStreamDoublesNoText(t *testing.T) {
+	for name, breakStream := range map[string]func(*modeltest.Call){
+		"cut":           (*modeltest.Call).Cut,
+		"done too soon": func(c *modeltest.Call) { c.Event("[DONE]") },
+		"error":         func(c *modeltest.Call) { c.Event(`{"error":{"message":"overloaded"}}`) },
+		"garbage":       func(c *modeltest.Call) { c.Event("<html>") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, openai.Config{})
+			r.Say("a")
+			call := r.model.Next()
+			call.Write("Hel")
+			breakStream(call)
+			r.Event(redisq.EventRetrying)
+			r.asked("user: a").Answer("Hello")
+			equal(t, "reply", r.Ends("a", redisq.Completed).Reply.Segments, "Hello")
+		})
+	}
+}
+
+func TestRetriesAreBounded(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	for range 9 {
+		r.model.Next().Fail(http.StatusInternalServerError, "on fire")
+	}
+	contains(t, r.Ends("a", redisq.Failed).Reason, "on fire")
+}
+
+func TestARefusedMessageFailsAtOnceAndStaysOutOfTheConversation(t *testing.T) {
+	for status, reason := range map[int]string{400: "content policy", 401: "bad key sk-secret", 429: "insufficient_quota"} {
+		r := start(t, openai.Config{APIKey: "sk-secret"})
+		r.Say("a")
+		r.model.Next().Fail(status, reason)
+		contains(t, r.Ends("a", redisq.Failed).Reason, strings.ReplaceAll(reason, "sk-secret", "[key]"))
+		r.Say("b")
+		r.asked("user: b")
+	}
+}
+
+func TestRetryAfterHoldsTheLane(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	r.model.Next().Fail(http.StatusTooManyRequests, "slow down", "Retry-After", "1800")
+	r.Event(redisq.EventRetrying)
+	lane, err := r.Queue.Lane(t.Context(), "main")
+	if err != nil || lane.HeldFor < 20*time.Minute || lane.HeldFor > 30*time.Minute || lane.Active != 0 {
+		t.Errorf("lane %+v, %v", lane, err)
+	}
+}
+
+func TestRetryAfterCountsNoFailure(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	for range 4 {
+		r.model.Next().Fail(http.StatusTooManyRequests, "slow down", "Retry-After", "0")
+	}
+	r.asked("user: a").Answer("A")
+	r.Ends("a", redisq.Completed)
+}
+
+func TestTheOldestExchangesAreForgotten(t *testing.T) {
+	r := start(t, openai.Config{HistoryBytes: 3000})
+	var call *modeltest.Call
+	for i := range 6 {
+		call = r.exchange(fmt.Sprint("q", i), strings.Repeat("x", 1000))
+	}
+	equal(t, "questions", call.Texts("user"), "q3", "q4", "q5")
+	equal(t, "first message", call.Transcript()[:1], "user: q3")
+
+	huge := strings.Repeat("y", 5000)
+	r.Send(redisq.Message{Text: huge})
+	r.asked("user: " + huge)
+}
+
+func TestAConversationTooLongForTheModelIsShortened(t *testing.T) {
+	r := start(t, openai.Config{})
+	for _, question := range []string{"a", "b", "c"} {
+		r.exchange(question, "ok")
+	}
+	const tooLong = "This model's maximum context length is 8192 tokens"
+	r.Say("d")
+	r.model.Next().Fail(http.StatusBadRequest, tooLong)
+	r.asked("user: c", "assistant: ok", "user: d").Fail(http.StatusBadRequest, tooLong)
+	r.asked("user: d").Fail(http.StatusBadRequest, tooLong)
+	contains(t, r.Ends("d", redisq.Failed).Reason, "context length")
+
+	// The message itself was too long, and has cost the session none of its past.
+	r.Say("e")
+	equal(t, "questions", r.model.Next().Texts("user"), "a", "b", "c", "e")
+}
+
+func TestAnEmptyAnswerIsNotSentBack(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.exchange("a", "")
+	r.Say("b")
+	r.asked("user: a", "user: b")
+}
+
+func TestAnEndlessResponseFails(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Send(redisq.Message{ID: "a", Text: "a", Stream: redisq.StreamOff})
+	call := r.model.Next()
+	for range 5 {
+		call.Event(`{"choices":[{"delta":{"reasoning_content":"` + strings.Repeat("x", 1<<20) + `"}}]}`)
+	}
+	contains(t, r.Ends("a", redisq.Failed).Reason, "limit of 4 MiB")
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	servers := func(s openai.MCPServer) openai.Config {
+		return openai.Config{Model: "m", MCPServers: map[string]openai.MCPServer{"files": s}}
+	}
+	for want, cfg := range map[string]openai.Config{
+		"no model":                    {},
+		"http or https":               {Model: "m", BaseURL: "localhost:11434"},
+		`must not set "stream"`:       {Model: "m", Params: map[string]any{"stream": false}},
+		"negative":                    {Model: "m", HistoryBytes: -1},
+		`"files": it needs either`:    servers(openai.MCPServer{}),
+		"no-such-program":             servers(openai.MCPServer{Command: "no-such-program"}),
+		"the reason that it gave":     servers(openai.MCPServer{Command: "sh", Args: []string{"-c", "echo the reason that it gave >&2; exit 3"}}),
+		`it has no tool "ecco", only`: servers(openai.MCPServer{URL: serveTools(t).URL, Tools: []string{"ecco"}}),
+	} {
+		_, err := openai.New(t.Context(), cfg)
+		contains(t, fmt.Sprint(err), want)
+	}
+}
