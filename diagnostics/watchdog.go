@@ -1,19 +1,20 @@
 package diagnostics
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/laneq/laneq/redisq"
 )
 
-// One tick reads at most pagesPerTick pages of pageSize busy sessions. With
-// more than that, the next tick goes on where this one stopped.
+// A tick reads at most pagesPerScan pages for each scan, and the next goes on where it stopped.
 const (
 	pageSize     = 100
-	pagesPerTick = 50
+	pagesPerScan = 20
 )
 
 // Watch classifies busy sessions until ctx ends. It reports each finding as a
@@ -39,28 +40,36 @@ type watchdog struct {
 	queue      *redisq.Queue
 	thresholds Thresholds
 	log        *slog.Logger
-	cursor     string
+	// Runs have a scan of their own, so that no backlog delays their turn. The other
+	// covers every session, since a stuck one may be missing from every index.
+	runsCursor, allCursor string
 }
 
 func (w *watchdog) tick(ctx context.Context, period time.Duration) error {
 	if mine, err := w.queue.TakeTurn(ctx, "diagnostics", period); !mine {
 		return err
 	}
-	var failed error
-	for range pagesPerTick {
-		page, err := w.queue.Sessions(ctx, redisq.SessionFilter{Busy: true}, redisq.PageRequest{Cursor: w.cursor, Limit: pageSize})
+	return cmp.Or(
+		w.scan(ctx, redisq.SessionFilter{Phase: redisq.PhaseRunning}, &w.runsCursor),
+		w.scan(ctx, redisq.SessionFilter{}, &w.allCursor),
+	)
+}
+
+func (w *watchdog) scan(ctx context.Context, filter redisq.SessionFilter, cursor *string) (failed error) {
+	for range pagesPerScan {
+		page, err := w.queue.Sessions(ctx, filter, redisq.PageRequest{Cursor: *cursor, Limit: pageSize})
 		if err != nil {
 			return err
 		}
+		// Together, the sessions of a page share their calls to Redis. One that fails hides no other.
+		var group errgroup.Group
 		for _, session := range page.Items {
-			// One damaged session must not hide those after it.
-			if err := w.examine(ctx, session); errors.Is(err, redisq.ErrUnavailable) {
-				return err
-			} else if err != nil {
-				failed = err
+			if session.Phase != redisq.PhaseIdle || session.WaitingCount > 0 {
+				group.Go(func() error { return w.examine(ctx, session) })
 			}
 		}
-		if w.cursor = page.Next; w.cursor == "" {
+		failed = cmp.Or(group.Wait(), failed)
+		if *cursor = page.Next; *cursor == "" {
 			break
 		}
 	}

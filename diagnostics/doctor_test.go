@@ -1,0 +1,77 @@
+package diagnostics_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/laneq/laneq/diagnostics"
+	"github.com/laneq/laneq/redisq"
+)
+
+// complaints lists the checks that are not OK, as "level name".
+func complaints(t *testing.T, checks []diagnostics.Check) string {
+	var found []string
+	for _, check := range checks {
+		if check.Level != diagnostics.OK {
+			found = append(found, string(check.Level)+" "+check.Name)
+		}
+		if check.Text == "" || (check.Fix == "") != (check.Level == diagnostics.OK) {
+			t.Errorf("%+v lacks its text or fix", check)
+		}
+	}
+	return strings.Join(found, ", ")
+}
+
+func TestExamineNamesEachWeakness(t *testing.T) {
+	type facts struct {
+		server redisq.Server
+		worker redisq.Worker
+		lane   redisq.Lane
+	}
+	for want, spoil := range map[string]func(*facts){
+		"":                         func(*facts) {},
+		"fail version":             func(f *facts) { f.server.Version = "6.2.14" },
+		"warn version":             func(f *facts) { f.server.Version = "" },
+		"warn persistence":         func(f *facts) { f.server.AppendOnly = false },
+		"fail eviction":            func(f *facts) { f.server.EvictionPolicy = "allkeys-lru" },
+		"warn eviction":            func(f *facts) { f.server.EvictionPolicy = "volatile-lru" },
+		"warn memory":              func(f *facts) { f.server.UsedMemory = 80 << 20 },
+		"fail memory":              func(f *facts) { f.server.UsedMemory = 95 << 20 },
+		"warn replicas":            func(f *facts) { f.server.Replicas = 0 },
+		"fail workers, fail lanes": func(f *facts) { f.worker.Draining = true },
+		"fail lanes":               func(f *facts) { f.worker.Lanes = []string{"cron"} },
+		"warn lanes":               func(f *facts) { f.lane.Paused = true },
+	} {
+		f := facts{
+			server: redisq.Server{Version: "10.0.1", EvictionPolicy: "noeviction", MaxMemory: 100 << 20, Replicas: 1, AppendOnly: true},
+			lane:   redisq.Lane{Name: "main", Ready: 1},
+		}
+		spoil(&f)
+		if got := complaints(t, diagnostics.Examine([]redisq.Server{f.server}, []redisq.Worker{f.worker}, []redisq.Lane{f.lane})); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDoctorExplainsAQueueThatWillNotOpen(t *testing.T) {
+	f := newFleet(t)
+	checks := diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{Shards: 7})
+	if !slices.ContainsFunc(checks, func(c diagnostics.Check) bool {
+		return c.Level == diagnostics.Fail && strings.Contains(c.Text, "shards")
+	}) {
+		t.Errorf("%+v", checks)
+	}
+	f.ok(f.rdb.Close())
+	if got := complaints(t, diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{})); got != "fail connection" {
+		t.Error(got)
+	}
+}
+
+func TestDoctorChangesNoLimit(t *testing.T) {
+	f := newFleet(t)
+	diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{Lanes: map[string]redisq.LaneConfig{"main": {Limit: 99}}})
+	if lane, err := f.Lane(t.Context(), "main"); err != nil || lane.Limit != 4 {
+		t.Errorf("%+v, %v", lane, err)
+	}
+}
