@@ -29,7 +29,7 @@ func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error
 		}
 	}
 	c.turn.Track(session)
-	env := map[string]string{"PI_SKIP_VERSION_CHECK": "1"}
+	env := map[string]string{"PI_OFFLINE": "1"} // or every turn would fetch the model catalog
 	maps.Copy(env, c.config.Env)
 	env["PI_CODING_AGENT_DIR"] = home
 	return child.Spec{Command: c.config.commandLine(session), Dir: workspace, Env: env}, nil
@@ -66,7 +66,7 @@ func (c Config) fillHome(home string) error {
 	if err := os.WriteFile(filepath.Join(home, "settings.json"), settings, 0o600); err != nil || c.Home == "" {
 		return err
 	}
-	return agent.Borrow(c.Home, home, "auth.json", "models.json", "mcp.json", "bin", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")
+	return agent.Borrow(c.Home, home, "auth.json", "models.json", "models-store.json", "bin", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")
 }
 
 // settings returns the operator's settings, changed where a queue needs it.
