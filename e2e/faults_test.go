@@ -23,7 +23,7 @@ func endlessRun(t *testing.T, top *testredis.Topology, env ...string) (*fleettes
 
 func TestAFrozenWorkerIsReplacedAndWorksAgainOnceThawed(t *testing.T) {
 	t.Parallel()
-	fleet, g, frozen, sent := endlessRun(t, testredis.Single(t, testredis.Setup{}), configFile(t, `{laneq: {lease: "2s"}}`))
+	fleet, g, frozen, sent := endlessRun(t, testredis.Single(t, testredis.Setup{}), configFile(t, `{laneq: {worker: {lease: "2s"}}}`))
 	frozen.Freeze()
 	replacement := fleet.Worker("LANEQ_ECHO_DELAY=0s")
 	g.completed(sent)
@@ -47,7 +47,7 @@ func TestAFrozenWorkerIsReplacedAndWorksAgainOnceThawed(t *testing.T) {
 func TestSIGTERMHandsARunOverWithoutWaitingForTheLease(t *testing.T) {
 	t.Parallel()
 	fleet, g, leaving, sent := endlessRun(t, testredis.Single(t, testredis.Setup{}),
-		configFile(t, `{laneq: {lease: "1h"}}`), "LANEQ_SHUTDOWN_GRACE=100ms")
+		configFile(t, `{laneq: {worker: {lease: "1h"}}}`), "LANEQ_SHUTDOWN_GRACE=100ms")
 	fleet.Worker("LANEQ_ECHO_DELAY=0s")
 	leaving.Term()
 	if code, attempt := leaving.Wait(), g.completed(sent).Attempt; code != 0 || attempt != 2 {
@@ -62,7 +62,7 @@ func TestSIGTERMEndsAWorkerWhoseRedisIsGone(t *testing.T) {
 			t.Parallel()
 			top := testredis.Single(t, testredis.Setup{})
 			// Neither the lease nor a timeout will come to its help.
-			_, _, leaving, _ := endlessRun(t, top, configFile(t, `{laneq: {lease: "1h"}}`), "LANEQ_SHUTDOWN_GRACE=100ms",
+			_, _, leaving, _ := endlessRun(t, top, configFile(t, `{laneq: {worker: {lease: "1h"}}}`), "LANEQ_SHUTDOWN_GRACE=100ms",
 				"LANEQ_REDIS_URL="+top.URL()+"?read_timeout=1h")
 			remove(top.Nodes[0])
 			leaving.Term()
