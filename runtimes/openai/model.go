@@ -20,7 +20,6 @@ import (
 type model struct {
 	cfg      Config
 	endpoint string
-	client   *http.Client
 	tools    []toolDefinition
 }
 
@@ -51,7 +50,7 @@ func (m *model) complete(ctx context.Context, history []message, onChunk func(te
 	if m.cfg.APIKey != "" {
 		request.Header.Set("Authorization", "Bearer "+m.cfg.APIKey)
 	}
-	response, err := m.client.Do(request)
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return message{}, fmt.Errorf("calling the model: %w", withoutURL(err))
 	}

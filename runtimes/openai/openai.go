@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -76,13 +75,9 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, fmt.Errorf("openai: %w", err)
 	}
-	// Every run talks to the same host, for which the default keeps only two connections.
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	return &Runtime{cfg: cfg, tools: tools, model: model{
 		cfg:      cfg,
 		endpoint: base.JoinPath("chat/completions").String(),
-		client:   &http.Client{Transport: transport},
 		tools:    tools.definitions,
 	}}, nil
 }
@@ -94,7 +89,4 @@ func (r *Runtime) Handle(ctx context.Context, run *redisq.Run) (redisq.Reply, er
 }
 
 // Close ends the connections to MCP servers, and the processes behind them.
-func (r *Runtime) Close() {
-	r.model.client.CloseIdleConnections()
-	r.tools.close()
-}
+func (r *Runtime) Close() { r.tools.close() }

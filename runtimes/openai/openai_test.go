@@ -249,11 +249,11 @@ func TestAConversationTooLongForTheModelIsShortened(t *testing.T) {
 	equal(t, "questions", r.model.Next().Texts("user"), "a", "b", "c", "e")
 }
 
-func TestAnEmptyAnswerIsNotSentBack(t *testing.T) {
+func TestNoEmptyMessageIsSent(t *testing.T) {
 	r := start(t, openai.Config{})
 	r.exchange("a", "")
-	r.Say("b")
-	r.asked("user: a", "user: b")
+	r.Send(redisq.Message{Data: []byte(`{"photo":1}`)})
+	r.asked("user: a", "user: [A message without text.]")
 }
 
 func TestAnEndlessResponseFails(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,10 +16,7 @@ import (
 
 const maxResponseBytes = 4 << 20
 
-var (
-	errCutStream = errors.New("the model's stream ended without a finish_reason")
-	errRunaway   = fmt.Errorf("the model's response is over the limit of %d MiB", maxResponseBytes>>20)
-)
+var errRunaway = fmt.Errorf("the model's response is over the limit of %d MiB", maxResponseBytes>>20)
 
 type chunk struct {
 	Error   any
@@ -63,7 +60,8 @@ func readStream(response *http.Response, onChunk func(text string)) (message, er
 		}
 	}
 	if !finished {
-		return whole.message(), errors.Join(errCutStream, events.Err())
+		return whole.message(), fmt.Errorf("the model's response (%s) ended without a finish_reason: %w",
+			response.Header.Get("Content-Type"), cmp.Or(events.Err(), io.EOF))
 	}
 	return whole.message(), nil
 }

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,8 @@ const (
 	repeats = 2
 
 	unfinishedResult = "Error: the run was stopped before this call returned. It may or may not have taken effect."
+	// withoutText stands for a message of only data, since providers refuse empty content.
+	withoutText = "[A message without text.]"
 )
 
 // turn is one attempt of a run.
@@ -101,7 +104,7 @@ func (t *turn) converse(ctx context.Context) error {
 }
 
 func (t *turn) hear(input redisq.Input) {
-	t.history.add(message{Role: roleUser, Content: input.Text})
+	t.history.add(message{Role: roleUser, Content: cmp.Or(input.Text, withoutText)})
 	t.unsavedIDs = append(t.unsavedIDs, input.IDs...)
 }
 
@@ -140,6 +143,9 @@ func (t *turn) step(ctx context.Context) error {
 
 // useTool fails only if the run was stopped. A tool's own failure is a result for the model.
 func (t *turn) useTool(ctx context.Context, f function) (string, error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
 	t.run.Tool(f.Name, "start")
 	t.run.Progress(redisq.ActivityTool)
 	result, err := t.tools.call(ctx, f)
