@@ -1,6 +1,7 @@
 package pi_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -129,6 +130,47 @@ func TestAfterACrashOnlyWhatTheFileLacksIsSentAgain(t *testing.T) {
 	if status := s.Ends("A", redisq.Completed); status.Attempt != 3 || status.Reply.Text != "a" {
 		t.Errorf("%+v, reply %+v", status, status.Reply)
 	}
+}
+
+func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
+	t.Parallel()
+	s := stage{agenttest.NewStage(t), t}
+	handler, err := pi.New(pi.Config{Command: s.Command, Env: s.Env, Home: t.TempDir(), Dir: t.TempDir()})
+	runs := make(chan *redisq.Run, 2)
+	s.Work(func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
+		runs <- run
+		return handler(ctx, run)
+	}, err)
+	s.Say("A")
+	p := s.prompted("A")
+	s.Say("B")
+	p.accept("steer", "B")
+	p.record("A")
+	run := <-runs
+	var saved redisq.Saved
+	for deadline := time.Now().Add(time.Minute); len(saved.IDs) == 0 && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		saved, _ = run.Load(t.Context(), "pi")
+	}
+	if !slices.Equal(saved.IDs, []string{"A"}) {
+		t.Errorf("the save contains %q", saved.IDs)
+	}
+	p.record("B")
+	p.settle()
+}
+
+func TestADeletedSessionsAgentCannotSaveItsConversationBack(t *testing.T) {
+	s := start(t, pi.Config{MaxProcesses: 1}) // so that the second turn follows the first's end
+	s.Say("A")
+	s.prompted("A").record("A")
+	if err := s.Queue.DeleteSession(t.Context(), agenttest.Session); err != nil {
+		t.Fatal(err)
+	}
+	s.Say("B")
+	p := s.prompted("B")
+	if file := p.read(p.file); strings.Contains(file, entry("A")) {
+		t.Errorf("the file holds %s", file)
+	}
+	p.settle()
 }
 
 func TestACrashFailsWorkThatMustNotBeRepeated(t *testing.T) {

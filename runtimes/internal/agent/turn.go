@@ -22,7 +22,9 @@ const (
 	interruptGrace = 5 * time.Second
 	// A growing conversation is saved this often, or less when saving would take over a tenth of the time.
 	checkpointPause = 500 * time.Millisecond
-	maxLineBytes    = 256 << 20
+	// startPatience is the least time that an agent gets to start up, however short the stall timeout.
+	startPatience = time.Minute
+	maxLineBytes  = 256 << 20
 )
 
 // Nudge is the prompt when the conversation already has all of the turn's messages, but no answer has been given.
@@ -88,8 +90,8 @@ func (t *Turn) supervise(ctx context.Context, prompt Batch) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	t.ctx = ctx
-	t.stall = time.AfterFunc(t.options.StallTimeout, func() {
-		cancel(fmt.Errorf("%w: %s was silent for %s", redisq.ErrStalled, t.options.Name, t.options.StallTimeout))
+	t.stall = time.AfterFunc(max(startPatience, t.options.StallTimeout), func() {
+		cancel(fmt.Errorf("%w: %s has gone silent", redisq.ErrStalled, t.options.Name))
 	})
 	defer t.stall.Stop()
 

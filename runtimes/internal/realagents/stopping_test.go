@@ -60,7 +60,7 @@ func TestAnAbortEndsTheShellCommandAndTheSessionGoesOn(t *testing.T) {
 func TestAStalledTurnIsInterruptedAndFreesItsSession(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, a agent) {
 		r := newRig(t, a)
-		r.worker(object{"stallTimeout": "8s"}) // it must cover the agent's start on a busy machine
+		r.worker(object{"stallTimeout": "8s"})
 		r.send("A")
 		silent := r.call("A")
 		r.sendAs(modes.Followup, "B")
