@@ -4,6 +4,7 @@
 -- Events: removed; finished, for a run between attempts.
 local aborts = require('aborts')
 local expiry = require('expiry')
+local inbox = require('inbox')
 local keys = require('keys')
 local records = require('records')
 local sessions = require('sessions')
@@ -18,14 +19,17 @@ function abort.request(name, id, owner, admin)
   return aborts.message(s, id, requester, 'aborted')
 end
 
--- Aborts the child of an aborted run. One that has not arrived yet finds its id taken.
+-- Aborts the child of an aborted run, as its owner would: it may have steered someone else's run.
+-- One that has not arrived yet finds its id taken.
 function abort.orphan(name, id)
   local s = sessions.open(name)
-  if records.get(s, id) then
-    return aborts.message(s, id, { admin = true }, 'parent_aborted')
+  local record = records.get(s, id)
+  if not record then
+    records.put_final(s, id, 'cancelled', 'parent_aborted', '')
+    expiry.note(s)
+  elseif record.state == 'waiting' then
+    return aborts.message(s, id, { owner = inbox.get(s, record.entry).address.owner }, 'parent_aborted')
   end
-  records.put_final(s, id, 'cancelled', 'parent_aborted', '')
-  expiry.note(s)
 end
 
 -- Runs on the parent's shard, once the child has been aborted.
