@@ -77,10 +77,15 @@ local function claimed(operation)
   end
 end
 
-local function move_on(entry, line)
-  if entry.kind == 'outcome' and entry.run ~= '' then
+-- A run's memo goes with its outcome.
+local function forget_memo(entry, line)
+  if entry.kind == 'outcome' and string.match(redis.call('HGET', keys.outbox, line) or '', '^%S+') == entry.run then
     redis.call('HDEL', keys.outbox, line)
   end
+end
+
+local function move_on(entry, line)
+  forget_memo(entry, line)
   if outbox.numbers(keys.outbox_order, line, 1)[1] then
     put_off(entry.destination, line, 0)
   else
@@ -129,7 +134,11 @@ local function existing(operation)
 end
 
 deliver.read = existing(attach)
-deliver.purge = existing(outbox.delete)
+
+deliver.purge = existing(function(entry)
+  forget_memo(entry, outbox.line_of(entry))
+  outbox.delete(entry)
+end)
 
 -- Gives an entry that was set aside a fresh start. A pending one is on its way already.
 deliver.resend = existing(function(entry)
