@@ -51,6 +51,8 @@ local function session(name, store)
   end
   schedule.withdraw(s)
   outbox.erase(name)
+  -- A position is skipped, so that even a reader who is up to date meets a gap.
+  s.events, s.has_news = s.events + 1, true
   log.trim(s, s.events)
   redis.call('DEL', s.inbox, store)
   s.run, s.extra, s.front, s.tenant, s.at = false, { base = s.events }, '', '', call.now
