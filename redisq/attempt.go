@@ -110,6 +110,7 @@ func (r *Run) attempt(s start, a answer) {
 		r.end(Reply{}, ErrTimedOut)
 		return
 	}
+	r.deadline = time.Now().Add(timeLeft)
 	defer time.AfterFunc(timeLeft, func() { r.stop(ErrTimedOut) }).Stop()
 	r.callHandler()
 }
@@ -177,6 +178,9 @@ func (r *Run) outcome(handedBack, reply string, err error) *op {
 		return r.op("finish.run", handedBack, reason, reply, string(state))
 	}
 	again := func(reason string, delay time.Duration, maxFailures int, cut bool) *op {
+		if delay > 0 { // the next attempt ends a run that has timed out; it comes just late enough, after rounding
+			delay = min(delay, max(time.Until(r.deadline), 0)+2*time.Millisecond)
+		}
 		return r.op("finish.attempt", handedBack, reason, reply, millis(delay), strconv.Itoa(maxFailures), flag(cut))
 	}
 	switch cause, verdict := context.Cause(r.ctx), verdictOf(err); {

@@ -45,6 +45,7 @@ type Run struct {
 	lane         *laneClaims
 	token, fence string
 	failures     int
+	deadline     time.Time
 	ctx          context.Context
 	cancel       context.CancelCauseFunc
 	stopping     atomic.Bool
