@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -22,7 +20,7 @@ const (
 type PageRequest struct {
 	// Cursor is the previous page's Next, or empty for the first page.
 	Cursor string
-	// Limit is about how many items to return. Default 50, at most 1,000.
+	// Limit is the most items to return. Default 50, at most 1,000.
 	Limit int
 }
 
@@ -82,33 +80,40 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 	if limit < 0 || limit > maxPageSize {
 		return Page[T]{}, invalid("limit %d: use 1 to %d", limit, maxPageSize)
 	}
-	stepText, positionText, _ := strings.Cut(cmp.Or(req.Cursor, "0.0"), ".")
-	step, stepErr := strconv.ParseUint(stepText, 10, 16)
-	position, err := strconv.ParseUint(positionText, 10, 62)
-	if stepErr != nil || err != nil {
+	// A scan may give more names than fit in the page, so the cursor also says how many to skip.
+	var step, skip uint32
+	var position uint64
+	if _, err := fmt.Sscanf(cmp.Or(req.Cursor, "0.0.0")+"\n", "%d.%d.%d\n", &step, &position, &skip); err != nil {
 		return Page[T]{}, invalid("cursor %.40q: use the one from the previous page", req.Cursor)
 	}
 
 	var page Page[T]
-	steps := uint64(len(l.sources) * len(l.shards))
+	steps := uint32(len(l.sources) * len(l.shards))
 	for scanned := 0; step < steps && len(page.Items) < limit && scanned < maxPageScan; {
 		from, s := l.sources[int(step)/len(l.shards)], l.shards[int(step)%len(l.shards)]
 		count := min(limit-len(page.Items), scanChunk)
-		var names []string
-		if names, position, err = from(ctx, s, position, count); err != nil {
+		names, next, err := from(ctx, s, position, count)
+		if err != nil {
 			return Page[T]{}, unavailable(ctx, err)
 		}
-		if page.Items, err = l.load(ctx, s, names, page.Items); err != nil {
+		first := min(int(skip), len(names))
+		end := min(first+limit-len(page.Items), len(names))
+		if page.Items, err = l.load(ctx, s, names[first:end], page.Items); err != nil {
 			return Page[T]{}, err
 		}
-		if position == 0 {
-			step++
-		} else {
-			scanned += max(count, scanChunk/4)
+		switch {
+		case end < len(names):
+			skip = uint32(end)
+		case next != 0:
+			position, skip = next, skip-uint32(first)
+		default:
+			step, position, skip = step+1, 0, 0
+			continue
 		}
+		scanned += max(count, scanChunk/4)
 	}
 	if step < steps {
-		page.Next = fmt.Sprintf("%d.%d", step, position)
+		page.Next = fmt.Sprintf("%d.%d.%d", step, position, skip)
 	}
 	return page, nil
 }
