@@ -67,12 +67,12 @@ func TestSteadyTrafficHoldsATurnForAtMostTenWindows(t *testing.T) {
 	r := newRig(t)
 	a := r.busy()
 	r.send("b", as(modes.Followup), debounce(window))
-	limit := r.status("b").Accepted.Add(10 * window)
+	arrival := r.status("b").Accepted
 	a.finish()
 	for i := 0; r.status("b").State == redisq.Waiting; i++ {
 		r.send(fmt.Sprint(i), as(modes.Followup), debounce(window), capped(1000, ""))
 		if s := r.session(chat); s.Phase == redisq.PhaseDebounce {
-			r.expect(!s.Due.After(limit), "held until %v past the limit", s.Due.Sub(limit))
+			r.equal("hold", s.Due.Sub(arrival), min(s.LastMessage.Sub(arrival)+window, 10*window))
 		}
 		time.Sleep(window / 5)
 	}

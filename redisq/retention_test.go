@@ -244,3 +244,15 @@ func TestPurgingAnOutcomeLeavesNoMemo(t *testing.T) {
 	r.ok(r.PurgeDelivery(r.ctx, outcome.ID))
 	r.list("keys with the memo", r.keysWith("secret"))
 }
+
+func TestDeletingASessionTellsEvenAReaderWhoIsUpToDate(t *testing.T) {
+	r := newRig(t)
+	events := r.follow(r.send("a").Cursor)
+	receive(r, "queued", events)
+	r.ok(r.DeleteSession(r.ctx, chat))
+	gap := receive(r, "the gap", events)
+	r.equal("event", gap.Type, redisq.EventGap)
+	r.equal("phase", gap.Current.Phase, redisq.PhaseIdle)
+	r.send("b")
+	r.list("next event", receive(r, "queued", events).MessageIDs, "b")
+}

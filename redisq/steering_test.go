@@ -179,6 +179,11 @@ func TestASteerDoesNotOvertakeAnEarlierMessageOfItsRoute(t *testing.T) {
 			r.send("b", earlier)
 			r.send("c")
 			a.take()
+			r.stillWaiting("b", "c")
+			select {
+			case <-a.Steering(): // from the arrival of c
+			default:
+			}
 			r.abort("b")
 			receive(r, "the steering signal", a.Steering())
 			a.take("c")
