@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/laneq/laneq/internal/app"
 	"github.com/laneq/laneq/internal/client"
@@ -62,7 +63,12 @@ func (c *cli) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&c.json, "json", false, "print JSON")
 	root.SetVersionTemplate("laneq {{.Version}}\n")
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown {
+			err = fmt.Errorf("%w (put -- before an argument that starts with a dash)", err)
+		}
+		return usageError(cmd, err)
+	})
 	root.AddCommand(c.versionCommand())
 	addGroup(root, "Run a queue:", c.devCommand(), c.doctorCommand())
 	addGroup(root, "Talk to a session:", c.chatCommand(), c.sendCommand(), c.abortCommand(), c.tailCommand())
@@ -106,15 +112,22 @@ func (c *cli) prompt(act action) func(*cobra.Command, []string) error {
 	})
 }
 
+// anyText, as the most arguments, makes all but the first free text.
+const anyText = math.MaxInt
+
 // takes accepts from least to most arguments, and otherwise shows the command's usage.
 func takes(least, most int) cobra.PositionalArgs {
+	named := most
+	if most == anyText {
+		named = 1
+	}
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
 			return usageError(cmd, errors.New("an argument is missing"))
 		case len(args) > most:
 			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[most]))
-		case most < math.MaxInt && slices.Contains(args, ""):
+		case slices.Contains(args[:min(len(args), named)], ""):
 			// A script's unset variable must not turn one message into the whole session.
 			return usageError(cmd, errors.New("an argument is empty"))
 		}

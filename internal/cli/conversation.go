@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
@@ -62,7 +61,7 @@ func (c *conversation) run(ctx context.Context, requests <-chan request) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case event := <-events:
-			c.show(event)
+			c.show(ctx, event)
 		case r, ok := <-requests:
 			switch {
 			case !ok:
@@ -128,10 +127,31 @@ func (c *conversation) catchUp(state client.Session) {
 			c.unfinished[id] = true
 		}
 	}
-	maps.DeleteFunc(c.mine, func(id, _ string) bool { return !c.unfinished[id] })
 }
 
-func (c *conversation) show(e client.Event) {
+// settleMissed looks up the messages sent here whose end was among the lost events.
+func (c *conversation) settleMissed(ctx context.Context) {
+	shownRuns := map[string]bool{}
+	for id := range c.mine {
+		if c.unfinished[id] {
+			continue
+		}
+		m, err := c.api.Lookup(ctx, c.session, id, 0)
+		if err != nil {
+			m.State = "unknown"
+		} else if !m.Final() {
+			continue // sent since the gap
+		}
+		if m.Reply != nil && !shownRuns[m.RunID] {
+			shownRuns[m.RunID] = true
+			c.screen.reply(m.Reply.Text)
+		}
+		c.announce(m.State + ": " + c.quote([]string{id}))
+		c.finish([]string{id}, m.State)
+	}
+}
+
+func (c *conversation) show(ctx context.Context, e client.Event) {
 	switch e.Type {
 	case "queued":
 		for _, id := range e.MessageIDs {
@@ -143,6 +163,7 @@ func (c *conversation) show(e client.Event) {
 	case "delta":
 		if c.shown[e.Segment] == nil {
 			c.shown[e.Segment] = new(strings.Builder)
+			c.screen.endReply()
 		}
 		c.shown[e.Segment].WriteString(e.Text)
 		c.screen.reply(e.Text)
@@ -159,14 +180,15 @@ func (c *conversation) show(e client.Event) {
 		if e.State != "completed" {
 			c.announce(words(": ", e.State, when(e.Reason != e.State, e.Reason)))
 		}
-		c.finish(e)
+		c.finish(e.MessageIDs, e.State)
 	case "removed":
 		c.screen.note(e.State + ": " + c.quote(e.MessageIDs))
-		c.finish(e)
+		c.finish(e.MessageIDs, e.State)
 	case "gap":
 		c.announce(describeEvent(e))
 		if e.Current != nil {
 			c.catchUp(*e.Current)
+			c.settleMissed(ctx)
 		}
 	}
 }
@@ -198,9 +220,9 @@ func (c *conversation) showRest(reply *client.Reply) {
 	c.screen.endReply()
 }
 
-func (c *conversation) finish(e client.Event) {
-	for _, id := range e.MessageIDs {
-		if _, mine := c.mine[id]; mine && e.State != "completed" {
+func (c *conversation) finish(ids []string, state string) {
+	for _, id := range ids {
+		if _, mine := c.mine[id]; mine && state != "completed" {
 			c.failures++
 		}
 		delete(c.mine, id)

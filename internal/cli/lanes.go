@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -66,11 +67,23 @@ func (c *cli) laneChange(use, short string, update client.LaneUpdate) *cobra.Com
 				}
 				update.Limit = &limit
 			}
-			lane, err := c.api.UpdateLane(ctx, args[0], update)
-			if err != nil {
-				return err
-			}
-			return c.result(lane, laneColumns.format(lane))
+			return c.updateLane(ctx, args[0], update)
 		}),
 	}
+}
+
+func (c *cli) updateLane(ctx context.Context, name string, update client.LaneUpdate) error {
+	known, err := c.api.Lanes(ctx)
+	if err != nil {
+		return err
+	}
+	lane, err := c.api.UpdateLane(ctx, name, update)
+	if err != nil {
+		return err
+	}
+	// A lane can be set up before its first message, but the name may as well be a slip.
+	if !slices.ContainsFunc(known, func(l client.Lane) bool { return l.Lane == name }) {
+		c.remark(fmt.Sprintf("No lane was named %q until now.", name))
+	}
+	return c.result(lane, laneColumns.format(lane))
 }

@@ -16,7 +16,7 @@ func listCommand[T any](c *cli, use, short string, shown columns[T],
 	fetch func(context.Context, client.PageRequest) (client.Page[T], error),
 ) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
-	limit := cmd.Flags().Uint16("limit", 100, "list at most `N`; 0 lists all")
+	limit := cmd.Flags().Uint("limit", 100, "list at most `N`; 0 lists all")
 	cmd.RunE = c.prompt(func(ctx context.Context, _ []string) error {
 		items, more, err := collect(ctx, int(*limit), fetch)
 		if err != nil {

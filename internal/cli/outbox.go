@@ -50,6 +50,9 @@ func (c *cli) outboxChange(name, short, done string,
 		if byFlags := selection != (client.OutboxSelection{}); byFlags == (len(args) > 0) {
 			return usageError(cmd, errors.New("give either a delivery's id, or --destination, --session or --all"))
 		}
+		if cmd.Flags().Changed("session") && selection.Session == "" || cmd.Flags().Changed("destination") && selection.Destination == "" {
+			return usageError(cmd, errors.New("a flag is empty, which would select more"))
+		}
 		if len(args) > 0 {
 			selection.DeliveryID = args[0]
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -34,7 +33,7 @@ func (c *cli) sendCommand() *cobra.Command {
 		Example: `  laneq send demo "plan a week in Lisbon" --wait
   laneq send demo "start over" --mode interrupt
   laneq send demo - < prompt.txt`,
-		Args:              takes(2, math.MaxInt),
+		Args:              takes(2, anyText),
 		ValidArgsFunction: completeSession,
 	}
 	wait := cmd.Flags().BoolP("wait", "w", false, "wait for the final state and print the reply")

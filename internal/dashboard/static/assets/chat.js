@@ -3,14 +3,12 @@
 import { abort, send } from "./api.js";
 import { h } from "./dom.js";
 import { follow } from "./events.js";
-import { excerpt } from "./format.js";
+import { passage } from "./format.js";
 import { Log } from "./log.js";
 import { MODES, SCENE } from "./modes.js";
 import { badge, button, onSubmit, sessionURL } from "./parts.js";
 import { act, redraw } from "./state.js";
 import { noteText, textOf } from "./texts.js";
-
-const MOST_TEXT = 20_000;
 
 let mode = "steer";
 let chat = newChat("demo");
@@ -107,7 +105,7 @@ function transcript() {
   const line = (position, who, text, ...states) => ({
     position,
     view: h(`li.${who}`, { key: `${who} ${position}` },
-      h("p", { dir: "auto" }, excerpt(text, MOST_TEXT)),
+      h("p", { dir: "auto" }, passage(text)),
       h("div.inline", {}, states.map((state) => state && badge(state)))),
   });
   const asked = [...log.messages.values()].map(({ id, position, state, steered }) =>

@@ -23,3 +23,4 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 /** Laying out a megabyte of text for one table cell would stall the page. */
 export const excerpt = (text = "", length = 300) => (text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text);
+export const passage = (text) => excerpt(text, 20_000).trim();

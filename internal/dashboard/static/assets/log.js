@@ -11,7 +11,7 @@ export class Log {
   messages = new Map();
   /**
    * By id: {id, lane, attempt, state, reason, startedAt, endedAt, inputs, segments, marks}.
-   * An input is {id, queuedAt, enteredAt, segment}, and a steer if its segment is not 0.
+   * An input is {id, steer, queuedAt, enteredAt, segment}.
    * A segment is {position, text}: the reply from one steer to the next. A mark is {at, kind, text}.
    */
   runs = new Map();
@@ -53,7 +53,9 @@ export class Log {
   #addToRun(run, event, at, messages, become) {
     const enter = (segment) => {
       const known = new Set(run.inputs.map((input) => input.id));
-      for (const { id, queuedAt } of messages) if (!known.has(id)) run.inputs.push({ id, queuedAt: queuedAt ?? at, enteredAt: at, segment });
+      for (const { id, queuedAt = at } of messages) {
+        if (!known.has(id)) run.inputs.push({ id, steer: event.type === "steered", queuedAt, enteredAt: at, segment });
+      }
       this.#segment(run, segment);
     };
     const mark = (kind, text) => (run.marks = [...run.marks, { at, kind, text }].slice(-MOST_MARKS));

@@ -1,12 +1,11 @@
 // Draws each run against time: how long its messages waited, and where each steer entered.
 
 import { h } from "./dom.js";
-import { clock, count, excerpt, span } from "./format.js";
+import { clock, count, excerpt, passage, span } from "./format.js";
 import { badge, card, clipped, empty, tone } from "./parts.js";
 import { textOf } from "./texts.js";
 
 const MOST_ROWS = 50;
-const MOST_TEXT = 20_000;
 
 export function timelineCard(session, log, now) {
   const name = (id) => (textOf(session, id) ? clipped(textOf(session, id)) : h("code", {}, clipped(id)));
@@ -33,18 +32,23 @@ function runView(run, name, now) {
   const row = (label, track, note, rowsBelow = 0) => h("div.row", { vars: { "rows-below": rowsBelow } }, h("div.inline", {}, label), h("div.track", {}, track), h("small", {}, note));
 
   const inputs = run.inputs.slice(0, MOST_ROWS);
-  const isSteer = (input) => input.enteredAt > run.startedAt || input.segment > 0;
-  const steers = run.inputs.filter(isSteer);
+  const steers = run.inputs.filter((input) => input.steer);
   const inputRow = (input, i) => row(
-    [h("span.kind", { class: isSteer(input) && "steer" }, isSteer(input) ? "steer" : "prompt"), name(input.id)],
+    [h("span.kind", { class: input.steer && "steer" }, input.steer ? "steer" : "prompt"), name(input.id)],
     [
       bar("waited", input.queuedAt, input.enteredAt),
-      isSteer(input) && bar("link", input.enteredAt, input.enteredAt),
+      input.steer && bar("link", input.enteredAt, input.enteredAt),
     ],
-    isSteer(input) ? `entered at ${span(input.enteredAt - run.startedAt)}` : `waited ${span(input.enteredAt - input.queuedAt)}`,
+    input.steer ? `entered at ${span(input.enteredAt - run.startedAt)}` : `waited ${span(input.enteredAt - input.queuedAt)}`,
     inputs.length - i);
 
-  const facts = [run.lane && `lane ${run.lane}`, run.attempt > 1 && `attempt ${run.attempt}`, steers.length > 0 && count(steers.length, "steer"), run.reason !== run.state && excerpt(run.reason)];
+  const facts = [
+    run.lane && `lane ${run.lane}`,
+    run.attempt > 1 && `attempt ${run.attempt}`,
+    steers.length > 0 && count(steers.length, "steer"),
+    run.inputs.length > MOST_ROWS && `the first ${MOST_ROWS} of ${count(run.inputs.length, "message")}`,
+    run.reason !== run.state && excerpt(run.reason),
+  ];
   return h("li.run", { key: run.id, class: tone(run.state) },
     h("div.inline", {}, h("time", {}, clock(run.startedAt)), badge(run.state), h("small", {}, facts.filter(Boolean).join(" · "))),
     h("div.waterfall", {},
@@ -61,6 +65,6 @@ function replyView(run, name) {
   const entered = Map.groupBy(run.inputs, (input) => input.segment);
   return run.segments.some((segment) => segment.text) && h("div.reply", {}, run.segments.map(({ text }, i) => [
     i > 0 && entered.get(i)?.slice(0, MOST_ROWS).map(({ id }) => h("div.entered.inline", {}, h("i.entry"), name(id))),
-    text && h("p", { dir: "auto" }, excerpt(text, MOST_TEXT)),
+    text && h("p", { dir: "auto" }, passage(text)),
   ]));
 }
