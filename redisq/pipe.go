@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -132,6 +133,7 @@ func (p *pipe) failWaiting(err error) {
 }
 
 func (p *pipe) nextBatch() []*op {
+	runtime.Gosched() // lets the goroutines that the last answers woke join this batch
 	p.mu.Lock()
 	batch := make([]*op, 0, min(len(p.queue), maxBatchOps))
 	taken, bytes := 0, 0

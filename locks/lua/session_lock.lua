@@ -3,7 +3,7 @@
 -- A session's state names its worker, which is what the fence checks. The hash at keys.locks repeats that for the
 -- locked sessions only, so that a dead worker's can be found. `writes` and `flush` buffer the changes to it.
 return function(keys, writes, flush)
-  local locks = {}
+  local locks = { writes = writes }
 
   function locks.acquire(session, worker)
     session.phase, session.worker = 'reserved', worker

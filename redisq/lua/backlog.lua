@@ -29,7 +29,7 @@ end
 function backlog.remove(s, m, state, reason)
   unlist(s, m.entry)
   inbox.remove(s, m)
-  records.finish(s, m, state, '', ' ', reason, '')
+  records.finish(s, m, state, '', nil, reason, '')
   log.append(s, 'removed ' .. call.now_text .. ' ' .. m.id .. '    ' .. state .. ' ' .. reason)
   local line = lines.get(m.address.lane)
   line.depth = line.depth - 1

@@ -19,7 +19,7 @@ local retentions = memo(function(line)
   local messages, events, deltas, conversations, event_bytes = string.match(line, '^(%d+) (%d+) (%d+) (%d+) (%d+)$')
   return {
     messages = tonumber(messages), events = tonumber(events), deltas = tonumber(deltas),
-    conversations = tonumber(conversations), event_bytes = tonumber(event_bytes),
+    conversations = tonumber(conversations), log_stride = event_bytes / 2,
     shortest = math.min(messages + 0, events + 0, conversations == '0' and math.huge or conversations + 0),
   }
 end)

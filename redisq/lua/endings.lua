@@ -34,7 +34,7 @@ local function release(s)
 end
 
 local function record_outcome(s, messages, state, reason, reply)
-  local details, run = runs.details(s), s.run.id .. ' ' .. s.run.attempt
+  local details = runs.details(s)
   local summarized = details.kind == 'summary' and #details.batch + 1 or 0
   local flags = state == 'failed' and 'd' or ''
   for i = 1, #messages do
@@ -46,7 +46,7 @@ local function record_outcome(s, messages, state, reason, reply)
       records.put_final(s, '#' .. s.run.id, state, '', reply)
       flags, reply = flags .. 'r', ''
     end
-    records.finish(s, m, state, i <= summarized and flags .. 's' or flags, run, reason, reply)
+    records.finish(s, m, state, i <= summarized and flags .. 's' or flags, s.run, reason, reply)
     inbox.remove(s, m)
   end
   local line = lines.get(s.lane)
@@ -74,7 +74,7 @@ function endings.conclude(s, state, reason, reply)
   local messages = runs.messages(s)
   local ids, address = runs.ids(messages), messages[1].address
   record_outcome(s, messages, state, reason, reply)
-  log.run_event(s, 'finished', ids, '0 ' .. state .. ' ' .. reason)
+  log.append(s, log.finished(ids, s.run.id, s.run.attempt, state, reason))
   if address.deliver ~= '' then
     require('outbox').outcome(s, address, ids, s.run.id, state, reason, reply)
   end

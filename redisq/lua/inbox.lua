@@ -4,7 +4,7 @@
 -- Its content is "ID MODE WINDOW ADDRESS", a newline, and a body that is opaque here.
 local memo = require('memo')
 
-local redis, match = redis, string.match
+local redis, find, match, sub = redis, string.find, string.match, string.sub
 
 local inbox = {}
 
@@ -14,7 +14,7 @@ local addresses = memo(function(line)
     match(line, '^([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*) ([^ ]*)$')
   return {
     line = line, lane = lane, tenant = tenant, owner = owner, route = route,
-    scope = scope, deliver = deliver, on_lost = on_lost, task = task,
+    scope = scope, deliver = deliver, on_lost = on_lost, task = task, plain = deliver == '' and task == '',
   }
 end)
 inbox.addresses = addresses
@@ -23,17 +23,28 @@ function inbox.compatible(a, b)
   return a.route == b.route and a.lane == b.lane and a.scope == b.scope and a.deliver == b.deliver
 end
 
+-- What follows the id in a header is the same for most messages of a session.
+local headers = memo(function(line)
+  local mode, window, address = match(line, '^([^ ]*) ([^ ]*) (.*)')
+  return { mode, window, addresses[address] }
+end)
+
+-- Returns a message's id, mode, window and address.
+function inbox.parse(content)
+  local id_end = find(content, ' ', 1, true)
+  local header = headers[sub(content, id_end + 1, find(content, '\n', id_end, true) - 1)]
+  return sub(content, 1, id_end - 1), header[1], header[2], header[3]
+end
+
 function inbox.message(entry, content)
-  local id, mode, window, address = match(content, '^([^ ]*) ([^ ]*) ([^ ]*) ([^\n]*)')
-  return {
-    entry = entry, content = content, size = #content, id = id, mode = mode, window = window, address = addresses[address],
-  }
+  local id, mode, window, address = inbox.parse(content)
+  return { entry = entry, content = content, size = #content, id = id, mode = mode, window = window, address = address }
 end
 
 -- Gives a message that is not stored yet another mode and window.
 function inbox.resolve(m, mode, window)
   local address_at = #m.id + #m.mode + #m.window + 4
-  m.content = m.id .. ' ' .. mode .. ' ' .. window .. ' ' .. string.sub(m.content, address_at)
+  m.content = m.id .. ' ' .. mode .. ' ' .. window .. ' ' .. sub(m.content, address_at)
   m.mode, m.window, m.size = mode, window, #m.content
 end
 
@@ -41,8 +52,10 @@ local function decode(item)
   return item and inbox.message(item[1], item[2][2])
 end
 
+local arrivals = memo(tonumber)
+
 function inbox.arrival(entry)
-  return match(entry, '^[^-]*') + 0
+  return arrivals[sub(entry, 1, find(entry, '-', 1, true) - 1)]
 end
 
 function inbox.append(s, m)

@@ -27,7 +27,7 @@ local function decode(name, stored)
   local index, clock, ready, depth = string.match(stored, '^(%d+) (%d+) (%S+) (%S+)$')
   loaded[name] = {
     name = name, stored = stored, index = tonumber(index), clock = tonumber(clock),
-    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {},
+    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {}, has_news = false,
   }
   return loaded[name]
 end
@@ -83,25 +83,25 @@ local function load_tenant(line, name)
   return line.tenants[name]
 end
 
-function lines.join(s, at_front)
-  local line = loaded[s.lane] or lines.get(s.lane)
-  local tenant, ticket = line.tenants[s.tenant] or load_tenant(line, s.tenant), 0
+-- Puts a session in line. Unless it is solo, a worker must declare its keys to start it, and is told its name.
+function lines.join(name, line, tenant_name, is_solo, at_front)
+  local tenant, ticket = line.tenants[tenant_name] or load_tenant(line, tenant_name), 0
   if not at_front then
     ticket = (tenant.ready > 0 and tenant.last > line.clock and tenant.last or line.clock) + 1
     tenant.last = ticket
   end
-  places[s.name] = format('%d', line.index * SPAN + ticket)
+  places[name] = format('%d', line.index * SPAN + ticket)
   tenant.ready = tenant.ready + 1
-  if line.ready < ANNOUNCED and #line.joined < ANNOUNCED then
-    line.joined[#line.joined + 1] = s.name
+  if line.ready < ANNOUNCED then
+    line.has_news = true
+    line.joined[#line.joined + 1] = not is_solo and #line.joined < ANNOUNCED and name or nil
   end
   line.ready = line.ready + 1
 end
 
-function lines.leave(s)
-  local line = loaded[s.lane] or lines.get(s.lane)
-  local tenant = line.tenants[s.tenant] or load_tenant(line, s.tenant)
-  places[s.name] = false
+function lines.leave(name, line, tenant_name)
+  local tenant = line.tenants[tenant_name] or load_tenant(line, tenant_name)
+  places[name] = false
   tenant.ready = tenant.ready - 1
   line.ready = line.ready > 0 and line.ready - 1 or 0
 end
@@ -146,7 +146,7 @@ call.at_end(function()
         tenant_writes[tenant.field] = state
       end
     end
-    if line.ready > 0 and #line.joined > 0 then
+    if line.ready > 0 and line.has_news then
       bell.ring(format('ready %s %d ', name, line.ready) .. table.concat(line.joined, ','))
     end
   end

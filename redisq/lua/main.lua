@@ -8,7 +8,7 @@
 local call = require('call')
 local keys = require('keys')
 local memo = require('memo')
-local sessions = require('sessions')
+local states = require('states')
 local text = require('text')
 
 local redis, pcall, unpack = redis, pcall, unpack
@@ -28,7 +28,7 @@ end
 local function run_batch(argv)
   local reply, lines, number, attached = call.reply, {}, 0, 1
   local at, last, session_at = call.first_operation, #argv, call.first_session
-  sessions.declare(argv, session_at, at - 1)
+  states.declare(argv, session_at, at - 1)
   while at <= last do
     local group = groups[argv[at]]
     local operation, arity, declares = group.operation, group.arity, group.declares

@@ -1,5 +1,5 @@
--- Returns a table that parses each string that it is indexed with once. What it gives must not be changed.
-local MAX_ENTRIES = 2048
+-- Returns a table that converts each key that it is indexed with once. What it gives must not be changed.
+local MAX_ENTRIES = 512
 
 return function(parse)
   local size = 0

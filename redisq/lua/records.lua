@@ -33,7 +33,7 @@ end
 
 -- Stores the record of something that never was in the inbox.
 function records.put_final(s, id, state, reason, payload)
-  redis.call('HSET', s.records, id, state .. '     ' .. call.now_text .. '   ' .. reason .. ' ' .. payload)
+  redis.call('HSET', s.records, id, records.final(state, '', '', '', '', '', '', reason, payload))
 end
 
 function records.has_flag(r, flag)
@@ -67,9 +67,18 @@ function records.delete(s, id, r)
   end
 end
 
+function records.waiting(entry, mode, task)
+  return 'waiting ' .. entry .. ' ' .. mode .. '  ' .. task .. '     '
+end
+
+function records.final(state, entry, mode, flags, task, run, attempt, reason, reply)
+  return state .. ' ' .. entry .. ' ' .. mode .. ' ' .. flags .. ' ' .. task .. ' ' .. call.now_text .. ' '
+    .. run .. ' ' .. attempt .. ' ' .. reason .. ' ' .. reply
+end
+
 -- Takes a message's id, unless the session has seen it.
 function records.create(s, m)
-  local line = 'waiting ' .. m.entry .. ' ' .. m.mode .. '  ' .. m.address.task .. '     '
+  local line = records.waiting(m.entry, m.mode, m.address.task)
   if redis.call('HSETNX', s.records, m.id, line) == 0 then
     if records.get(s, m.id) then
       return false
@@ -91,10 +100,10 @@ function records.set_kept(s, id, kept)
   end
 end
 
--- `run` is "RUN ATTEMPT", or a space for a message that never ran.
+-- `run` is nil for a message that never ran.
 function records.finish(s, m, state, flags, run, reason, reply)
-  redis.call('HSET', s.records, m.id, state .. ' ' .. m.entry .. ' ' .. m.mode .. ' ' .. flags .. ' '
-    .. m.address.task .. ' ' .. call.now_text .. ' ' .. run .. ' ' .. reason .. ' ' .. reply)
+  redis.call('HSET', s.records, m.id,
+    records.final(state, m.entry, m.mode, flags, m.address.task, run and run.id or '', run and run.attempt or '', reason, reply))
   bell.ended(s.name, m.id)
   count(state, 1)
 end

@@ -25,7 +25,7 @@ schedule.flush_timers = flush_timers
 -- Takes a session out of its line or off its timer.
 function schedule.withdraw(s)
   if s.phase == 'ready' then
-    lines.leave(s)
+    lines.leave(s.name, lines.get(s.lane), s.tenant)
   elseif s.phase == 'debounce' or s.phase == 'retry' then
     timers[s.name] = false
   end
@@ -35,7 +35,7 @@ end
 function schedule.ready(s, at_front)
   schedule.withdraw(s)
   s.phase, s.at = 'ready', call.now
-  lines.join(s, at_front)
+  lines.join(s.name, lines.get(s.lane), s.tenant, false, at_front)
 end
 
 function schedule.later(s, phase, due)

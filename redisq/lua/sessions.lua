@@ -1,4 +1,4 @@
--- A session's state: one packed field of a shard-wide hash, read and written once per batch.
+-- A session's state, as a table that is saved at the end of the call.
 --
 --   phase       idle, debounce, retry, ready, reserved or running (see schedule.lua)
 --   at          when the phase began; for debounce and retry, when it ends
@@ -18,124 +18,86 @@
 --
 -- The session's own keys (inbox, log, records) are set only if the call declared them.
 local bell = require('bell')
-local buffer = require('buffer')
 local call = require('call')
 local codec = require('codec')
-local keys = require('keys')
+local solo = require('solo')
+local states = require('states')
 
-local redis, next, unpack, pack, unpack_fields = redis, next, unpack, codec.pack, codec.unpack
+local pack, unpack = codec.pack, codec.unpack
 
 local sessions = {}
 
--- A state ends with its run's id. If there is one, the run's other fields follow.
-local STATE = '<sdssssIdIsdddIdss'
-local STATE_AND_RUN = STATE .. 'sssdsIsss'
-local RUN = '<sssdsIsss'
-local BLANK = pack(STATE, 'idle', 0, '', '', '0', '', 0, 0, 0, '', 0, 0, 0, 0, 0, '', '')
+-- A state that solo.lua has no short form for starts with "s", and ends with its run's id and perhaps the rest of the run.
+local STATE, RUN = '<sdssssIdIsdddIdss', '<sssdsIsss'
 
--- Session tables are used again by later calls, which spares the garbage collector.
-local pool, used = {}, 0
-local stored, loaded, first_key = {}, {}, {}
-local missing, writes, deletes = {}, {}, {}
+local loaded = {}
 
-local function decode(name, packed)
-  local s = pool[used + 1] or { spare_run = {}, extra = {} }
-  local extra, run_id, run_at
+local function expand(s, packed)
+  local extra, run, run_at
   s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting, s.front, s.accepted,
-    s.born, s.events, s.logged, s.tidy, extra, run_id, run_at = unpack_fields(STATE, packed)
-  local r = run_id ~= '' and s.spare_run
-  if r then
-    r.id, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line =
-      run_id, unpack_fields(RUN, packed, run_at)
-  end
+    s.born, s.events, s.logged, s.tidy, extra, run, run_at = unpack(STATE, packed, 2)
   if extra ~= '' then
     s.extra = cjson.decode(extra)
-  elseif next(s.extra) then
-    s.extra = {}
   end
-  local key, declared = first_key[name] or -2, call.keys
-  s.name, s.run, s.dirty, s.has_news = name, r, false, false
-  s.inbox, s.log, s.records = declared[key], declared[key + 1], declared[key + 2]
-  used = used + 1
-  pool[used], loaded[name] = s, s
+  if run ~= '' then
+    local attempt, failures, fence, started, entry, size, message, mode, address_line = unpack(RUN, packed, run_at)
+    s.run = {
+      id = run, attempt = attempt, failures = failures, fence = fence, started = started,
+      entry = entry, size = size, message = message, mode = mode, address_line = address_line,
+    }
+  end
+end
+
+local function decode(name, packed)
+  local key = states.first_key[name]
+  local s = {
+    name = name, phase = 'idle', at = 0, lane = '', tenant = '', window = '0', worker = '', unfinished = 0, bytes = 0,
+    waiting = 0, front = '', accepted = 0, born = 0, events = 0, logged = 0, tidy = 0, extra = {}, run = false,
+    inbox = key and call.keys[key], log = key and call.keys[key + 1], records = key and call.keys[key + 2],
+    dirty = false, has_news = false,
+  }
+  if not solo.expand(s, packed) then
+    expand(s, packed)
+  end
   return s
 end
 
-local function encode(s)
+local function save(s)
   local extra, r = next(s.extra) and cjson.encode(s.extra) or '', s.run
-  if r then
-    return pack(STATE_AND_RUN, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting,
-      s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra,
-      r.id, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line)
-  elseif s.unfinished > 0 or s.tidy > 0 or extra ~= '' then
-    return pack(STATE, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting,
-      s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra, '')
-  end
-end
-
-local function fetch(names, from, to)
-  local states = redis.call('HMGET', keys.sessions, unpack(names, from, to))
-  for i = from, to do
-    stored[names[i]] = states[i - from + 1] or BLANK
-  end
-end
-
--- Notes the keys of the call's sessions, names[from..to], and reads their states with one command.
-function sessions.declare(names, from, to)
-  local offset = keys.first_session - from * 3
-  for i = from, to do
-    first_key[names[i]] = offset + i * 3
-  end
-  if from <= to then
-    fetch(names, from, to)
-  end
-end
-
--- Reads the states of the first `count` names with one command.
-function sessions.prefetch(names, count)
-  local length = 0
-  for i = 1, count do
-    if not stored[names[i]] then
-      length = length + 1
-      missing[length] = names[i]
-    end
-  end
-  if length > 0 then
-    fetch(missing, 1, length)
+  if s.unfinished > 0 or extra ~= '' or s.phase ~= 'idle' then
+    states.write(s.name, 's' .. pack(STATE, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes,
+      s.waiting, s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra, r and r.id or '')
+      .. (r and pack(RUN, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line) or ''))
+  elseif s.tidy > 0 then
+    states.write(s.name, solo.pack_idle(s))
+  else
+    states.delete(s.name)
   end
 end
 
 -- Returns a session to read.
 function sessions.view(name)
-  return loaded[name] or decode(name, stored[name] or redis.call('HGET', keys.sessions, name) or BLANK)
+  loaded[name] = loaded[name] or decode(name, states.take_over(name))
+  return loaded[name]
 end
 
 -- Returns a session to change.
 function sessions.open(name)
-  local s = loaded[name] or decode(name, stored[name] or redis.call('HGET', keys.sessions, name) or BLANK)
+  local s = sessions.view(name)
   s.dirty = true
   return s
 end
 
 call.at_end(function()
-  local written, deleted = 0, 0
-  for i = 1, used do
-    local s = pool[i]
-    local packed = s.dirty and encode(s)
-    if packed then
-      writes[written + 1], writes[written + 2] = s.name, packed
-      written = written + 2
-    elseif s.dirty then
-      deleted = deleted + 1
-      deletes[deleted] = s.name
+  for name, s in pairs(loaded) do
+    loaded[name] = nil
+    if s.dirty then
+      save(s)
     end
     if s.has_news then
-      bell.changed(s.name)
+      bell.changed(name)
     end
   end
-  buffer.send('HSET', keys.sessions, writes, written)
-  buffer.send('HDEL', keys.sessions, deletes, deleted)
-  used, stored, loaded, first_key = 0, {}, {}, {}
 end)
 
 return sessions

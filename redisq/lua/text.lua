@@ -1,5 +1,10 @@
 -- Lists of tokens. Go escapes whatever users wrote, so a token holds no white space, comma, ! or #.
+local memo = require('memo')
+
 local text = {}
+
+-- Gives a whole number's digits. Most numbers in a batch are the same few times and counts.
+text.decimal = memo(function(number) return string.format('%d', number) end)
 
 -- The embedded Redis cannot concatenate much more at once.
 local CHUNK = 1000

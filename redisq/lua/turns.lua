@@ -10,24 +10,9 @@ local turns = {}
 
 local format = string.format
 
-local fence, last_fence = 1, 0
-
-call.at_end(function()
-  fence, last_fence = 1, 0
-end)
-
--- Draws fence numbers for the next `count` attempts with one command.
+-- Draws the fence numbers for `count` attempts with one command, and returns the one before them.
 function turns.draw_fences(count)
-  last_fence = redis.call('HINCRBY', keys.meta, 'fence', format('%d', count))
-  fence = last_fence - count + 1
-end
-
-local function next_fence()
-  if fence > last_fence then
-    turns.draw_fences(1)
-  end
-  fence = fence + 1
-  return format('%d', fence - 1)
+  return redis.call('HINCRBY', keys.meta, 'fence', format('%d', count)) - count
 end
 
 local function same_group(a, b)
@@ -75,10 +60,10 @@ end
 
 local function form(s, head, number)
   local messages, kind = gather(s, head)
-  local run = s.spare_run
-  run.id, run.attempt, run.failures, run.fence, run.started = call.shard .. '-' .. number, '1', '0', number, call.now
-  run.entry, run.size, run.message, run.mode, run.address_line = head.entry, head.size, head.id, head.mode, head.address.line
-  s.run = run
+  s.run = {
+    id = call.shard .. '-' .. number, attempt = '1', failures = '0', fence = number, started = call.now,
+    entry = head.entry, size = head.size, message = head.id, mode = head.mode, address_line = head.address.line,
+  }
   if s.extra.tells then
     require('steering').forget_tell(s, head.entry)
   end
@@ -123,20 +108,20 @@ end
 -- Starts a locked session. `head` is its next turn's first message, unless it has a run already.
 -- Returns "SESSION RUN ENTRIES WAITED HAS_WAITING" and the bytes attached. For anything but a first attempt at one
 -- message without previews, the line goes on with "KIND IN_TURN PREVIEW_MS ATTEMPT FAILURES FENCE AGE".
-function turns.start(s, head)
+function turns.start(s, head, fence)
   local messages, in_turn, waited
   if s.run then
-    messages, in_turn = resume(s, next_fence())
+    messages, in_turn = resume(s, fence)
     waited = call.now - s.at
   else
-    messages, in_turn = form(s, head, next_fence())
+    messages, in_turn = form(s, head, fence)
     waited = call.now - inbox.arrival(head.entry)
   end
   s.phase, s.at = 'running', call.now
 
   local run, address, ids = s.run, messages[1].address, runs.ids(messages)
   local waited_text = waited > 0 and format('%d', waited) or '0'
-  log.run_event(s, 'started', ids, '0 running  ' .. s.lane .. ' ' .. waited_text)
+  log.append(s, log.started(call.now_text, ids, run.id, run.attempt, s.lane, waited_text))
   local preview_ms = address.deliver ~= '' and require('outbox').started(s, address, ids)
   local entries, size = turns.attach(messages)
   local line = s.name .. ' ' .. run.id .. ' ' .. entries .. ' ' .. waited_text .. (s.waiting > 0 and ' 1' or ' ')

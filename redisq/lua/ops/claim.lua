@@ -6,8 +6,12 @@ local lines = require('lines')
 local locks = require('locks')
 local schedule = require('schedule')
 local sessions = require('sessions')
+local solo = require('solo')
+local states = require('states')
 local text = require('text')
 local turns = require('turns')
+
+local format = string.format
 
 local claim = {}
 
@@ -16,42 +20,51 @@ local MAX_ATTACHED = 4 * 1024 * 1024
 -- The worker declares this many of the next sessions in its next call, which then need no reserving.
 local LOOK_AHEAD = 64
 
-local function start(s)
-  return turns.start(s, not s.run and schedule.head(s))
+local function start(s, fence)
+  return turns.start(s, not s.run and schedule.head(s), fence)
+end
+
+-- Locks a session. If `may_start` and it can, it also starts it, and returns its run and the bytes attached.
+local function take(name, line, fence, may_start)
+  local s = sessions.open(name)
+  if s.phase ~= 'ready' then
+    lines.drop(name)
+    return false
+  end
+  lines.leave(name, line, s.tenant)
+  locks.acquire(s, call.caller)
+  if may_start and s.inbox then
+    -- A session that cannot start stays reserved, and fails alone in the next call.
+    local ok, run, size = pcall(start, s, fence)
+    return ok and run or nil, size
+  end
 end
 
 -- Locks the first `count` sessions of a line, and starts those whose keys the call declared.
 -- Returns the started runs from index 2, the reserved names, and the names that are next in line.
 local function serve(line, count)
-  local started, reserved, attached = { '' }, {}, 0
-  local names = lines.front(line, count + LOOK_AHEAD)
-  count = math.min(count, #names)
-  if count > 0 then
-    sessions.prefetch(names, count)
-    lines.serve_through(line, names[count])
-    turns.draw_fences(count)
+  local started, reserved, attached, needed_keys = { '' }, {}, 0, false
+  local names = lines.front(line, count)
+  if #names == 0 then
+    return started, reserved, ''
   end
-  for i = 1, count do
-    local s = sessions.open(names[i])
-    if s.phase == 'ready' then
-      lines.leave(s)
-      locks.acquire(s, call.caller)
-      -- A session that cannot start stays reserved, and fails alone in the next call.
-      local ok, run, size = false, nil, nil
-      if s.inbox and attached < MAX_ATTACHED then
-        ok, run, size = pcall(start, s)
-      end
-      if ok then
-        started[#started + 1] = run
-        attached = attached + size
-      else
-        reserved[#reserved + 1] = s.name
-      end
-    else
-      lines.drop(s.name)
+  states.prefetch(names, #names)
+  lines.serve_through(line, names[#names])
+  local fences = turns.draw_fences(#names)
+  for i = 1, #names do
+    local name, fence = names[i], format('%d', fences + i)
+    local run, size = solo.start(name, line, fence)
+    if not run then
+      needed_keys = true
+      run, size = take(name, line, fence, attached < MAX_ATTACHED)
+    end
+    if run then
+      started[#started + 1], attached = run, attached + size
+    elseif run == nil then
+      reserved[#reserved + 1] = name
     end
   end
-  return started, reserved, table.concat(names, ',', count + 1, #names)
+  return started, reserved, needed_keys and line.ready > 0 and table.concat(lines.front(line, LOOK_AHEAD), ',') or ''
 end
 
 local function claim_turns(lane, count, settle)
@@ -60,7 +73,7 @@ local function claim_turns(lane, count, settle)
     started, reserved, ahead = serve(line, count)
   end
   local wait = settle(#started - 1 + #reserved)
-  started[1] = string.format('%d %d ', line and line.ready or 0, wait) .. text.join(reserved, ',') .. ' ' .. ahead
+  started[1] = format('%d %d ', line and line.ready or 0, wait) .. text.join(reserved, ',') .. ' ' .. ahead
   return text.join(started, '\t')
 end
 
@@ -94,7 +107,7 @@ function claim.start(name)
   end
   local head = not s.run and s.unfinished > 0 and schedule.head(s)
   if s.run or head and head.address.lane == s.lane and schedule.due(s, head) <= call.now then
-    return (turns.start(s, head))
+    return (turns.start(s, head, format('%d', turns.draw_fences(1) + 1)))
   end
   require('endings').unreserve(s)
 end

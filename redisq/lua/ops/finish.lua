@@ -4,6 +4,7 @@
 -- Events: finished or retrying.
 local endings = require('endings')
 local runs = require('runs')
+local solo = require('solo')
 
 local finish = {}
 
@@ -16,6 +17,9 @@ local function wind_up(name, fence, handed_back)
 end
 
 function finish.run(name, fence, handed_back, reason, reply, state)
+  if state == 'completed' and solo.complete(name, fence, reply) then
+    return
+  end
   local s = wind_up(name, fence, handed_back)
   if not s then
     return 'fenced'

@@ -12,6 +12,7 @@ local records = require('records')
 local runs = require('runs')
 local schedule = require('schedule')
 local sessions = require('sessions')
+local solo = require('solo')
 
 local send = {}
 
@@ -62,7 +63,7 @@ end
 
 local function store(s, m)
   inbox.append(s, m)
-  log.append(s, 'queued ' .. call.now_text .. ' ' .. m.id)
+  log.append(s, log.queued(call.now_text, m.id))
   s.accepted = s.accepted > call.now and s.accepted or call.now
   local line = lines.get(m.address.lane)
   line.depth = line.depth + 1
@@ -103,8 +104,7 @@ local function wait_behind(s, m, is_tell, evicted, drop)
   end
 end
 
-function send.message(name, policy_line, content)
-  local s, policy = sessions.open(name), policies[policy_line]
+local function accept(s, policy, content)
   -- Entry ids must rise even if Redis's clock steps back.
   local arrival = s.accepted > call.now and string.format('%d', s.accepted) or call.now_text
   local m, override = inbox.message(arrival .. string.format('-%d', s.events), content), s.extra.override
@@ -131,6 +131,11 @@ function send.message(name, policy_line, content)
     wait_behind(s, m, policy.tell, evicted, drop)
   end
   return m.entry .. ' ' .. m.mode
+end
+
+function send.message(name, policy_line, content)
+  local policy = policies[policy_line]
+  return solo.send(name, policy, content) or accept(sessions.open(name), policy, content)
 end
 
 return send

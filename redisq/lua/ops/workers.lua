@@ -46,7 +46,7 @@ function workers.tick()
   local schedule, sessions = require('schedule'), require('sessions')
   schedule.flush_timers()
   local names, gained = due(keys.timers, BATCH), {}
-  sessions.prefetch(names, #names)
+  require('states').prefetch(names, #names)
   for _, name in ipairs(names) do
     local s = sessions.open(name)
     if s.phase == 'debounce' or s.phase == 'retry' then
