@@ -33,7 +33,7 @@ func Obtain(ctx context.Context, rdb redis.Scripter, ttl time.Duration, keys fun
 	l := &Lease{token: rand.Text()[:tokenLength], ttl: ttl}
 	asked := time.Now()
 	for _, key := range keys(l.token) {
-		lock, err := redislock.Obtain(ctx, rdb, key, ttl, &redislock.Options{Token: l.token})
+		lock, err := redislock.Obtain(ctx, despiteFullMemory{rdb}, key, ttl, &redislock.Options{Token: l.token})
 		if err != nil {
 			return nil, fmt.Errorf("obtain a lease: %w", err)
 		}
@@ -104,4 +104,17 @@ func (l *Lease) attempt(lock *redislock.Lock, results chan<- renewal) {
 	case results <- renewal{asked, err}:
 	case <-l.ctx.Done():
 	}
+}
+
+// despiteFullMemory lets a worker take a lease when Redis is out of memory, since
+// only workers can free it. Redis judges a script by its first write, so each
+// script gets one that needs no memory and changes nothing.
+type despiteFullMemory struct{ redis.Scripter }
+
+func (d despiteFullMemory) Eval(ctx context.Context, script string, keys []string, args ...any) *redis.Cmd {
+	return d.Scripter.Eval(ctx, "redis.call('EXPIRE', KEYS[1], 1, 'NX')\n"+script, keys, args...)
+}
+
+func (despiteFullMemory) EvalSha(context.Context, string, []string, ...any) *redis.Cmd {
+	return redis.NewCmdResult(nil, redis.ErrNoScript)
 }

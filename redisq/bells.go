@@ -61,7 +61,7 @@ func (b *bells) listen(l *listener) (stop func()) {
 
 func (b *bells) receive() {
 	context.AfterFunc(b.ctx, func() { b.pubsub.Close() })
-	for received := range b.pubsub.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(pollInterval)) {
+	for received := range b.pubsub.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(2 * pollInterval)) {
 		switch received := received.(type) {
 		case *redis.Message:
 			for _, l := range b.listenersOf(received.Channel) {

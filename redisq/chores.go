@@ -60,12 +60,12 @@ func (l *link) abortOrphan(ctx context.Context, child string) error {
 // sweep recovers an overdue worker if its lease has really run out.
 func (l *link) sweep(ctx context.Context, token string) error {
 	w := l.worker
+	defer w.pulse() // to learn of the new deadline, or of the recovered runs
 	a := l.shard.controls.do(ctx, shardOp("workers.check", token).withKey(l.shard.keys.lease(token)))
 	if a.line != "expired" {
 		return a.err
 	}
 	w.queue.config.Logger.Info("recovering a worker whose lease ran out", "lease", token)
-	defer w.pulse()
 	return w.queue.recoverWorker(ctx, token, w.config.MaxFailures)
 }
 

@@ -118,7 +118,7 @@ func (m *Message) validate(limits Limits) error {
 		return invalid("text: it may be empty only with data")
 	case !utf8.ValidString(m.Text):
 		return invalid("text: it is not UTF-8")
-	case len(m.Data) > 0 && !json.Valid(m.Data):
+	case len(m.Data) > 0 && !json.Valid(m.Data) || !utf8.Valid(m.Data):
 		return invalid("data: it is not JSON")
 	case m.OnLost != "" && m.OnLost != OnLostRetry && m.OnLost != OnLostFail:
 		return invalid("on_lost %.40q: use retry or fail", m.OnLost)

@@ -99,7 +99,7 @@ func (q *Queue) Work(ctx context.Context, cfg WorkerConfig, handler Handler) err
 		switch {
 		case q.ctx.Err() != nil:
 			return ErrClosed
-		case errors.Is(err, errFormat) || errors.Is(err, ErrClosed):
+		case errors.Is(err, errFormat):
 			return err
 		case ctx.Err() == nil:
 			q.config.Logger.Warn("worker has no lease; trying for a new one", "worker", cfg.Name, "error", err)

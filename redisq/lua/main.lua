@@ -87,7 +87,10 @@ return function(declared_keys, argv)
   local kind = call.kind
   if call.stored_format ~= call.format and kind ~= 'setup' then
     return redis.error_reply(call.stored_format and 'FORMAT ' .. call.stored_format or 'EMPTY shard')
-  elseif kind == 'read' or kind == 'setup' then
+  elseif kind == 'read' then
+    return run_batch(argv)
+  elseif kind == 'setup' then
+    recall()
     return run_batch(argv)
   elseif kind == 'replicated-read' then
     -- WAIT covers only what precedes this connection's last write.

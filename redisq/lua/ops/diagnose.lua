@@ -51,6 +51,7 @@ end
 local function mend(s, max_failures)
   if s.worker ~= '' and not redis.call('ZSCORE', keys.workers, s.worker) then
     return 'the session is locked by a worker that no longer exists', function()
+      redis.call('ZADD', keys.workers, '0', s.worker) -- so that a sweep frees its slots
       endings.recover(s, max_failures)
     end
   elseif locks.holder(s.name) ~= s.worker then
