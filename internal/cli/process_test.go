@@ -45,13 +45,19 @@ func TestDevServesASteeredRunAndSaysWhatToTry(t *testing.T) {
 	}
 }
 
-func TestInterruptingAPipedChatStopsItsRun(t *testing.T) {
-	t.Parallel()
+// heldChat starts a piped chat in session "s", and waits until its run is holding.
+func heldChat(t *testing.T) (*fleettest.Process, *redisq.Queue) {
 	url, queue := ingresstest.Start(t)
 	cmd := exec.Command("laneq", "chat", "s")
 	cmd.Stdin = strings.NewReader("hold on\n")
 	chat := fleettest.Exec(t, cmd, quickExit, "LANEQ_URL="+url, "LANEQ_TOKEN="+ingresstest.Token)
 	chat.WaitForLog("hold on")
+	return chat, queue
+}
+
+func TestInterruptingAPipedChatStopsItsRun(t *testing.T) {
+	t.Parallel()
+	chat, queue := heldChat(t)
 	if err := syscall.Kill(chat.PID(), syscall.SIGINT); err != nil {
 		t.Fatal(err)
 	}
@@ -59,6 +65,17 @@ func TestInterruptingAPipedChatStopsItsRun(t *testing.T) {
 		t.Errorf("exit code %d, want 130", code)
 	}
 	waitForPhase(t, queue, "s", redisq.PhaseIdle)
+}
+
+func TestAPipedChatFailsWhenItsSessionIsDeleted(t *testing.T) {
+	t.Parallel()
+	chat, queue := heldChat(t)
+	if err := queue.DeleteSession(t.Context(), "s"); err != nil {
+		t.Fatal(err)
+	}
+	if code := chat.Wait(); code != 1 || !strings.Contains(chat.Log(), "1 message did not complete") {
+		t.Errorf("exit code %d after %q", code, chat.Log())
+	}
 }
 
 func TestChatInATerminal(t *testing.T) {
