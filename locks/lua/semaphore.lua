@@ -14,12 +14,12 @@ local UNTIL_TOLD = -1
 local RATE_GRAIN = 1 / 32
 
 return function(keys, clock, built_in_limits)
-  local semaphore, loaded, changed, opened = {}, {}, {}, {}
+  local semaphore, stored, loaded, changed, opened = {}, {}, {}, {}, {}
 
   local function get(name)
     if not loaded[name] then
-      local stored = redis.call('HGET', keys.slots, name)
-      local lane = stored and cjson.decode(stored) or {}
+      stored[name] = redis.call('HGET', keys.slots, name)
+      local lane = stored[name] and cjson.decode(stored[name]) or {}
       lane.held, lane.waiters = lane.held or {}, lane.waiters or {}
       loaded[name] = lane
     end
@@ -201,22 +201,26 @@ return function(keys, clock, built_in_limits)
       lane.paused and 1 or 0, rate.starts or 0, rate.per or 0, math.max((lane.held_until or 0) - clock.now, 0))
   end
 
+  local function write(name, lane)
+    lane.held, lane.waiters = next(lane.held) and lane.held or nil, lane.waiters[1] and lane.waiters or nil
+    lane.held_until = lane.held_until and lane.held_until > clock.now and lane.held_until or nil
+    local encoded = next(lane) and cjson.encode(lane)
+    if not encoded then
+      redis.call('HDEL', keys.slots, name)
+    elseif encoded ~= stored[name] then
+      redis.call('HSET', keys.slots, name, encoded)
+    end
+  end
+
   -- Writes the changes, and returns the lanes that someone may have been waiting for and that now have room.
   function semaphore.save()
     local with_room = {}
-    for name in pairs(changed) do
-      local lane = loaded[name]
-      with_room[#with_room + 1] = opened[name] and free(name, lane) > 0 and name or nil
-      lane.held, lane.waiters = next(lane.held) and lane.held or nil, lane.waiters[1] and lane.waiters or nil
-      lane.held_until = lane.held_until and lane.held_until > clock.now and lane.held_until or nil
-      if next(lane) then
-        redis.call('HSET', keys.slots, name, cjson.encode(lane))
-      else
-        redis.call('HDEL', keys.slots, name)
+    for name, lane in pairs(loaded) do
+      if changed[name] then
+        with_room[#with_room + 1] = opened[name] and free(name, lane) > 0 and name or nil
+        write(name, lane)
       end
-    end
-    if next(loaded) then
-      loaded, changed, opened = {}, {}, {}
+      stored[name], loaded[name], changed[name], opened[name] = nil, nil, nil, nil
     end
     return with_room
   end

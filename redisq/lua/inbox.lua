@@ -65,6 +65,7 @@ function inbox.append(s, m)
 end
 
 function inbox.remove(s, m)
+  s.oldest = false
   s.unfinished = s.unfinished - 1
   s.bytes = s.bytes - m.size
   if s.unfinished == 0 then
@@ -79,7 +80,8 @@ function inbox.get(s, entry)
 end
 
 function inbox.first(s)
-  return decode(redis.call('XRANGE', s.inbox, '-', '+', 'COUNT', '1')[1])
+  s.oldest = s.oldest or decode(redis.call('XRANGE', s.inbox, '-', '+', 'COUNT', '1')[1])
+  return s.oldest
 end
 
 -- Iterates over the messages after an entry, or over all. Pages grow, since most callers stop early.

@@ -6,6 +6,7 @@
 local bell = require('bell')
 local buffer = require('buffer')
 local call = require('call')
+local decimal = require('text').decimal
 local keys = require('keys')
 
 local lines = {}
@@ -22,12 +23,13 @@ local tenant_writes = buffer.hash('tenants')
 local places, flush_places = buffer.sorted_set('ready')
 local loaded = {}
 
--- `depth` counts the lane's unfinished messages.
+-- `depth` counts the lane's unfinished messages. A session that joins an empty line is kept in `lone` for as long
+-- as possible, since the same call often serves it, and the sorted set need never know.
 local function decode(name, stored)
-  local index, clock, ready, depth = string.match(stored, '^(%d+) (%d+) (%S+) (%S+)$')
+  local index, clock, ready, depth = string.match(stored, '^(%d+) (%d+) (%d+) (%-?%d+)$')
   loaded[name] = {
-    name = name, stored = stored, index = tonumber(index), clock = tonumber(clock),
-    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {}, has_news = false,
+    name = name, stored = stored, index = tonumber(index), base = index * SPAN, clock = tonumber(clock),
+    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {}, has_news = false, lone = false,
   }
   return loaded[name]
 end
@@ -83,6 +85,17 @@ local function load_tenant(line, name)
   return line.tenants[name]
 end
 
+local function place(line, name, ticket)
+  places[name] = format('%d', line.base + ticket)
+end
+
+local function place_lone(line)
+  if line.lone then
+    place(line, line.lone, line.lone_ticket)
+    line.lone = false
+  end
+end
+
 -- Puts a session in line. Unless it is solo, a worker must declare its keys to start it, and is told its name.
 function lines.join(name, line, tenant_name, is_solo, at_front)
   local tenant, ticket = line.tenants[tenant_name] or load_tenant(line, tenant_name), 0
@@ -90,7 +103,12 @@ function lines.join(name, line, tenant_name, is_solo, at_front)
     ticket = (tenant.ready > 0 and tenant.last > line.clock and tenant.last or line.clock) + 1
     tenant.last = ticket
   end
-  places[name] = format('%d', line.index * SPAN + ticket)
+  if line.ready == 0 then
+    line.lone, line.lone_ticket = name, ticket
+  else
+    place_lone(line)
+    place(line, name, ticket)
+  end
   tenant.ready = tenant.ready + 1
   if line.ready < ANNOUNCED then
     line.has_news = true
@@ -101,7 +119,11 @@ end
 
 function lines.leave(name, line, tenant_name)
   local tenant = line.tenants[tenant_name] or load_tenant(line, tenant_name)
-  places[name] = false
+  if line.lone == name then
+    line.lone = false
+  else
+    places[name] = false
+  end
   tenant.ready = tenant.ready - 1
   line.ready = line.ready > 0 and line.ready - 1 or 0
 end
@@ -111,17 +133,20 @@ function lines.drop(name)
   places[name] = false
 end
 
-function lines.contains(name)
+function lines.contains(line, name)
+  place_lone(line)
   flush_places()
   return redis.call('ZSCORE', keys.ready, name) ~= false
 end
 
 -- Returns the first `count` names in a line.
 function lines.front(line, count)
+  if line.lone then
+    return { line.lone }
+  end
   flush_places()
-  local from = line.index * SPAN
-  local names = redis.call('ZRANGEBYSCORE', keys.ready, format('%d', from), format('(%d', from + SPAN),
-    'LIMIT', '0', format('%d', count))
+  local names = redis.call('ZRANGEBYSCORE', keys.ready, decimal[line.base], decimal[line.base + SPAN - 1],
+    'LIMIT', '0', decimal[count])
   if #names < count then
     line.ready = #names
   end
@@ -130,12 +155,13 @@ end
 
 -- Moves the clock to the ticket of a name that `front` has just returned.
 function lines.serve_through(line, name)
-  line.clock = math.max(line.clock, redis.call('ZSCORE', keys.ready, name) - line.index * SPAN)
+  line.clock = math.max(line.clock, line.lone and line.lone_ticket or redis.call('ZSCORE', keys.ready, name) - line.base)
 end
 
 call.at_end(function()
   for name, line in pairs(loaded) do
     loaded[name] = nil
+    place_lone(line)
     local encoded = format('%d %d %d %d', line.index, line.clock, line.ready, line.depth)
     if encoded ~= line.stored then
       lane_writes[name] = encoded

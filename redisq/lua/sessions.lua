@@ -54,7 +54,7 @@ local function decode(name, packed)
     name = name, phase = 'idle', at = 0, lane = '', tenant = '', window = '0', worker = '', unfinished = 0, bytes = 0,
     waiting = 0, front = '', accepted = 0, born = 0, events = 0, logged = 0, tidy = 0, extra = {}, run = false,
     inbox = key and call.keys[key], log = key and call.keys[key + 1], records = key and call.keys[key + 2],
-    dirty = false, has_news = false,
+    dirty = false, has_news = false, oldest = false,
   }
   if not solo.expand(s, packed) then
     expand(s, packed)

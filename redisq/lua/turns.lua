@@ -12,7 +12,7 @@ local format = string.format
 
 -- Draws the fence numbers for `count` attempts with one command, and returns the one before them.
 function turns.draw_fences(count)
-  return redis.call('HINCRBY', keys.meta, 'fence', format('%d', count)) - count
+  return redis.call('HINCRBY', keys.meta, 'fence', text.decimal[count]) - count
 end
 
 local function same_group(a, b)

@@ -6,6 +6,7 @@ local count = require('totals')
 local endings = require('endings')
 local expiry = require('expiry')
 local keys = require('keys')
+local lines = require('lines')
 local locks = require('locks')
 local log = require('log')
 local runs = require('runs')
@@ -56,7 +57,7 @@ local function mend(s, max_failures)
     end
   elseif locks.holder(s.name) ~= s.worker then
     return 'the lock does not match the run', function() locks.reconcile(s) end
-  elseif s.phase == 'ready' and not require('lines').contains(s.name) then
+  elseif s.phase == 'ready' and not lines.contains(lines.get(s.lane), s.name) then
     return 'the session is ready but not in line', function() schedule.ready(s, true) end
   elseif s.phase == 'idle' and s.unfinished > 0 then
     return 'messages are waiting but nothing is scheduled', function() schedule.update(s) end

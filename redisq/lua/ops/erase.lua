@@ -56,7 +56,7 @@ local function session(name, store)
   log.trim(s, s.events)
   redis.call('DEL', s.inbox, store)
   s.run, s.extra, s.front, s.tenant, s.at = false, { base = s.events }, '', '', call.now
-  s.unfinished, s.waiting, s.bytes = 0, 0, 0
+  s.unfinished, s.waiting, s.bytes, s.oldest = 0, 0, 0, false
 end
 
 return { session = session }
