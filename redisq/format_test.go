@@ -1,0 +1,183 @@
+//go:build realredis
+
+package redisq_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/laneq/laneq/internal/testredis"
+	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq"
+)
+
+// The fixture is a queue in stored format 1, as one quoted Redis command per line.
+// Every later version must open it whole, so once format 1 is released, a
+// failure here calls for a change to the code and never to the fixture. Until then:
+//
+//	go test -tags realredis ./redisq -run FormatOne -write-format-fixture
+const formatFixture = "testdata/format1.txt"
+
+var writeFormatFixture = flag.Bool("write-format-fixture", false, "replace "+formatFixture+" with what this version stores")
+
+const century = 100 * 365 * 24 * time.Hour
+
+var formatMessage = redisq.Message{
+	Session: "tg:{42} 会话", ID: "full", Text: "two\nlines", Data: json.RawMessage(`{"photo":1}`), Sender: "Zoë", Owner: "ana", Scope: "admin",
+	Route: redisq.Route{Channel: "telegram", Account: "bot", To: "42", Thread: "7"}, Lane: "paused", Tenant: "acme",
+	OnLost: redisq.OnLostFail, Stream: redisq.StreamBlock, Timeout: century, Deliver: gateway, Trace: "trace",
+}
+
+func TestAQueueInFormatOneOpensWhole(t *testing.T) {
+	t.Parallel()
+	if *writeFormatFixture {
+		storeFormatOne(t)
+	}
+	r := openRig(t, loadCommands(t, formatFixture), func(c *redisq.Config) { c.Shards = 0 })
+	r.sessions = map[string]string{"done": "history", "dead": "history", "aside": "history", "full": formatMessage.Session}
+	for _, id := range []string{"running", "steer", "folded", "waiting"} {
+		r.sessions[id] = chat
+	}
+
+	// Finished messages, their events, and what is owed to the gateway.
+	r.equal("reply", r.ends(redisq.Completed, "done").Reply, &redisq.Reply{Text: "hello", Segments: []string{"hello"}, Data: json.RawMessage(`[1]`)})
+	r.expect(r.send("done", in("history")).Duplicate, "a finished id was accepted again")
+	r.list("history", pluck(r.events("history"), func(e redisq.Event) string { return string(e.Type) + e.Text }),
+		"queued", "started", "finished", "queued", "started", "toolsearch", "deltahello", "finished", "queued", "started", "finished")
+	owed := pluck(r.outbox(redisq.OutboxFilter{}), func(d redisq.Delivery) string { return fmt.Sprintf("%v%s %t", d.MessageIDs, d.State, d.SetAside) })
+	slices.Sort(owed)
+	r.list("outbox", owed, "[aside]completed true", "[dead]failed false", "[done]completed false")
+	dead, err := r.DeadLetters(r.ctx, "", redisq.PageRequest{})
+	r.ok(err)
+	r.list("dead letters", pluck(dead.Items, func(d redisq.DeadLetter) string { return d.Message.Text + ": " + d.Reason }), "dead: "+errTool.Error())
+
+	// Overrides, an operator's changes, and every field of a waiting message.
+	r.equal("override", r.session("history").Override, modes.Settings{Mode: modes.Collect, Cap: 7})
+	lane := r.lane("paused")
+	r.equal("lane", []any{lane.Paused, lane.Limit, lane.ConfiguredLimit, lane.Ready}, []any{true, 2, 3, 1})
+	full := r.session(formatMessage.Session).Waiting[0].Message
+	full.Queue = modes.Settings{}
+	r.equal("message", full, formatMessage)
+
+	// The run whose worker died goes on with its steer and its store, then the summary, then the survivor.
+	r.work()
+	resumed := r.next("running")
+	r.equal("attempt and steers", fmt.Sprint(resumed.Attempt, idsOf(resumed.Steers)), "2 [steer]")
+	saved, err := resumed.Load(r.ctx, "conversation")
+	r.ok(err)
+	r.equal("store", saved, redisq.Saved{Data: []byte("so far"), IDs: []string{"running"}})
+	resumed.finish()
+	summary := r.next("folded")
+	r.equal("kind", summary.Kind, redisq.TurnSummary)
+	summary.finish()
+	r.drain("waiting")
+	r.are(redisq.Completed, "running", "steer", "folded")
+
+	r.resume("paused")
+	r.next("full").finish()
+	_, err = r.ResendDeadLetter(r.ctx, "history", "dead")
+	r.ok(err)
+	r.equal("resent text", r.any().Messages[0].Text, "dead")
+}
+
+func storeFormatOne(t *testing.T) {
+	r := openRig(t, testredis.Single(t, testredis.Setup{}).Nodes[0].Addr, limited("paused", 3), func(c *redisq.Config) {
+		c.Shards, c.RunTimeout = 3, century
+		c.Retention = redisq.Retention{Messages: century, Events: century, Deltas: century, EventBytes: 1 << 20}
+	})
+	worker := r.work()
+
+	r.start("aside", in("history"), deliverTo(gateway)).finish()
+	courier := r.deliver()
+	courier.brings(redisq.DeliveryOutcome, "aside").result <- redisq.Reject(errTool)
+	r.until("the delivery is set aside", func() bool { return len(r.outbox(redisq.OutboxFilter{SetAside: true})) == 1 })
+	courier.quit()
+	r.ok(courier.Close())
+	done := r.start("done", in("history"), deliverTo(gateway))
+	done.Tool("search", "start")
+	done.Write("hello")
+	done.reply(redisq.Reply{Data: json.RawMessage(`[1]`)})
+	r.start("dead", in("history"), deliverTo(gateway)).fail(errTool)
+	r.command("/queue collect cap:7", in("history"))
+
+	r.updateLane("paused", redisq.LaneUpdate{Paused: new(true), Limit: new(2)})
+	_, err := r.Send(r.ctx, formatMessage)
+	r.ok(err)
+
+	running := r.start("running")
+	r.send("steer")
+	running.take("steer")
+	r.ok(running.Save(r.ctx, "conversation", []byte("so far"), "running"))
+	r.sendAll([]string{"folded", "waiting"}, as(modes.Followup), capped(1, modes.DropSummarize))
+	worker.dies()
+
+	var file bytes.Buffer
+	keys, err := r.rdb.Keys(r.ctx, "*").Result()
+	r.ok(err)
+	for _, key := range slices.Sorted(slices.Values(keys)) {
+		for _, command := range r.commandsToCreate(key) {
+			fmt.Fprintf(&file, "%q\n", command)
+		}
+	}
+	r.ok(os.WriteFile(formatFixture, file.Bytes(), 0o644))
+}
+
+func (r *rig) commandsToCreate(key string) (commands [][]string) {
+	add := func(name string, args ...string) { commands = append(commands, append([]string{name, key}, args...)) }
+	switch kind := r.rdb.Type(r.ctx, key).Val(); {
+	case r.rdb.PTTL(r.ctx, key).Val() != -1: // gone by the time the fixture is opened
+	case kind == "hash":
+		fields := r.rdb.HGetAll(r.ctx, key).Val()
+		for _, field := range slices.Sorted(maps.Keys(fields)) {
+			add("hset", field, fields[field])
+		}
+	case kind == "zset":
+		for _, z := range r.rdb.ZRangeWithScores(r.ctx, key, 0, -1).Val() {
+			add("zadd", fmt.Sprint(z.Score), z.Member.(string))
+		}
+	case kind == "list":
+		for _, item := range r.rdb.LRange(r.ctx, key, 0, -1).Val() {
+			add("rpush", item)
+		}
+	case kind == "stream":
+		for _, entry := range r.rdb.XRange(r.ctx, key, "-", "+").Val() {
+			for field, value := range entry.Values {
+				add("xadd", entry.ID, field, value.(string))
+			}
+		}
+	default:
+		r.t.Fatalf("%s is a %s, which the fixture cannot hold yet", key, kind)
+	}
+	return commands
+}
+
+// loadCommands returns the address of a new server that has run a file's commands.
+func loadCommands(t *testing.T, path string) string {
+	server, quoted := testredis.Single(t, testredis.Setup{}).Nodes[0], regexp.MustCompile(`"(\\.|[^"])*"`)
+	lines, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(lines)) {
+		var command []any
+		for _, word := range quoted.FindAllString(line, -1) {
+			argument, err := strconv.Unquote(word)
+			if err != nil {
+				t.Fatalf("%s: %v", word, err)
+			}
+			command = append(command, argument)
+		}
+		server.Do(command...)
+	}
+	return server.Addr
+}
