@@ -8,8 +8,8 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// RewriteScripts returns a client hook that replaces old text with new in every
-// Lua script, so that a test can break the queue, or move Redis's clock, from outside.
+// RewriteScripts returns a client hook that replaces old text with new in all
+// Lua code, so that a test can break the queue, or move Redis's clock, from outside.
 func RewriteScripts(oldNew ...string) redis.Hook {
 	return &rewriter{replacer: strings.NewReplacer(oldNew...)}
 }
@@ -22,6 +22,8 @@ type rewriter struct {
 func (r *rewriter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		switch args := cmd.Args(); cmd.Name() {
+		case "function": // FUNCTION LOAD ends with the source
+			args[len(args)-1] = r.replacer.Replace(args[len(args)-1].(string))
 		case "eval":
 			source := args[1].(string)
 			rewritten := r.replacer.Replace(source)
