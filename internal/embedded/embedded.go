@@ -48,5 +48,7 @@ func (s *Server) Addr() string { return s.redis.Addr() }
 func (s *Server) Close() {
 	close(s.stop)
 	s.clock.Wait()
+	// The connections go first: miniredis panics if it closes while an INFO is being served.
+	s.redis.Server().Close()
 	s.redis.Close()
 }
