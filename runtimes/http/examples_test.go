@@ -34,8 +34,8 @@ func TestTheExampleAgents(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			for event := range s.Queue.Events(t.Context(), agenttest.Session, long.Cursor) {
-				if event.Type == redisq.EventDelta || event.Type == redisq.EventFinished {
+			for event, err := range s.Queue.Events(t.Context(), agenttest.Session, long.Cursor) {
+				if err != nil || event.Type == redisq.EventDelta || event.Type == redisq.EventFinished {
 					break
 				}
 			}

@@ -121,6 +121,21 @@ func TestQueueModeEntersOneMessagePerBoundary(t *testing.T) {
 	equal(t, "reply", r.Ends("a", redisq.Completed).Reply.Segments, "A", "B", "C")
 }
 
+func TestSteersThatRaceTheEndOfATurnAreHeardOnceAndInOrder(t *testing.T) {
+	r := start(t, openai.Config{})
+	var sent []string
+	var call *modeltest.Call
+	for i := range 40 {
+		if call != nil {
+			go call.Answer("ok")
+		}
+		sent = append(sent, fmt.Sprint(i))
+		r.Say(sent[i])
+		call = r.model.Next()
+		equal(t, "questions", call.Texts("user"), sent...)
+	}
+}
+
 func TestALaterAttemptAddsOnlyWhatIsMissing(t *testing.T) {
 	r := start(t, openai.Config{})
 	r.Say("a")
