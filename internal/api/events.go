@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -107,14 +106,14 @@ func (s *eventStream) write(events ...redisq.Event) error {
 	_ = control.SetWriteDeadline(time.Now().Add(s.timeout))
 	// A failed write stays failed, so the flush reports it.
 	if len(events) == 0 {
-		io.WriteString(s.w, ":\n\n")
+		fmt.Fprint(s.w, ":\n\n")
 	}
 	for _, event := range events {
 		fmt.Fprintf(s.w, "id: %s\nevent: %s\ndata: ", event.Cursor, event.Type)
 		if err := Encode(s.w, wireEvent(event)); err != nil {
 			return err
 		}
-		io.WriteString(s.w, "\n")
+		fmt.Fprint(s.w, "\n")
 	}
 	return control.Flush()
 }

@@ -47,6 +47,7 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	query := client.SessionQuery{PageRequest: client.PageRequest{Limit: 2}, Prefix: "a&b "}
 	for more := true; more; more = query.Cursor != "" {
 		page := must(in.Sessions(t.Context(), query))
+		equal(t, len(page.Items) <= 2, true)
 		for _, session := range page.Items {
 			got = append(got, session.Session)
 		}

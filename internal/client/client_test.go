@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -29,11 +30,11 @@ func TestEventsRideOutAnOutageAndDropAHalfWrittenEvent(t *testing.T) {
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch requests.Add(1) {
 		case 1:
-			w.Write([]byte("data: {\"cursor\":\"1\",\"text\":\"first\"}\n\ndata: {\"cursor\":\"2\""))
+			fmt.Fprint(w, "data: {\"cursor\":\"1\",\"text\":\"first\"}\n\ndata: {\"cursor\":\"2\"")
 		case 2:
 			w.WriteHeader(http.StatusBadGateway)
 		case 3:
-			w.Write([]byte("data: {\"cursor\":\"2\",\"text\":\"after " + r.FormValue("cursor") + "\"}\n\n"))
+			fmt.Fprint(w, "data: {\"cursor\":\"2\",\"text\":\"after "+r.FormValue("cursor")+"\"}\n\n")
 		default:
 			w.WriteHeader(http.StatusUnauthorized)
 		}

@@ -39,7 +39,7 @@ func (c call) respond(status int, body string, header ...string) {
 			w.Header().Set(header[0], header[1])
 		}
 		w.WriteHeader(status)
-		io.WriteString(w, body)
+		fmt.Fprint(w, body)
 	}
 }
 

@@ -58,7 +58,7 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		return // Accept has answered
 	}
-	defer socket.CloseNow()
+	defer func() { _ = socket.CloseNow() }()
 	c := &connection{gateway: g, socket: socket, id: rand.Text(), chats: map[chatKey]bool{}}
 	c.serve(g.lifetime)
 }

@@ -288,3 +288,24 @@ func TestAKeptSteerEndsWithItsOwnTurn(t *testing.T) {
 	p.chat("a", "final")
 	equal(t, p.chat("b", "error").ErrorMessage, "boom")
 }
+
+func TestAConnectionFollowsABoundedNumberOfMessages(t *testing.T) {
+	url, _ := serve(t, tokens)
+	p := connect(t, url, "gateway")
+	for i := range 256 {
+		equal(t, p.send(fmt.Sprint(i), fmt.Sprint(i), "plan").Status, "started")
+	}
+	equal(t, p.call("chat.send", `{"sessionKey":"s","idempotencyKey":"a","message":"plan"}`).Error.Code, "UNAVAILABLE")
+	p.call("chat.abort", `{"sessionKey":"255"}`)
+	p.chat("255", "aborted")
+	equal(t, p.send("s", "a", "plan").Status, "started")
+}
+
+func TestErasingTheSessionEndsItsChats(t *testing.T) {
+	url, q := serve(t, tokens)
+	p := connect(t, url, "gateway")
+	p.send("s", "a", "plan")
+	p.chat("a", "delta")
+	equal(t, q.DeleteSession(t.Context(), "s"), nil)
+	p.chat("a", "aborted")
+}

@@ -17,6 +17,7 @@ import (
 
 const (
 	protocolVersion   = 4
+	connectMethod     = "connect"
 	handshakeTimeout  = 15 * time.Second
 	maxHandshakeBytes = 64 << 10
 )
@@ -64,7 +65,7 @@ func (c *connection) handshake(ctx context.Context) error {
 // admit sets the client's role, by its token alone, and the owner of its messages.
 func (c *connection) admit(req request, nonce string) error {
 	var p connectParams
-	if req.Method != "connect" {
+	if req.Method != connectMethod {
 		return invalidf("the first request must be connect")
 	}
 	if err := req.decode(&p); err != nil {
