@@ -17,6 +17,7 @@ type contender struct {
 	ordered    bool     // promises order within a session at any concurrency
 	settings   settings // for throughput; split puts the sender and the worker in separate processes
 	lone       settings // replaces some of those where messages come one at a time
+	four       settings // and in each of four worker processes
 	overHTTP   bool     // the ingress and worker programs instead of a driver
 	spreadOnly bool
 }
@@ -28,10 +29,11 @@ const (
 )
 
 var allContenders = map[string]contender{
-	"laneq":          laneq("laneq", settings{}),
-	"laneq-steer":    laneq(steerName, settings{"steer": 1}),
-	"laneq-defaults": laneq(defaultsName, settings{"steer": 1, "debounceMs": 500}),
-	"laneq-http":     {name: httpName, queue: "laneq", overHTTP: true, spreadOnly: true},
+	"laneq":            laneq("laneq", settings{}),
+	"laneq-steer":      laneq(steerName, settings{"steer": 1}),
+	"laneq-defaults":   laneq(defaultsName, settings{"steer": 1, "debounceMs": 500}),
+	"laneq-http":       {name: httpName, queue: "laneq", overHTTP: true, spreadOnly: true, settings: settings{"batch": 1}},
+	"laneq-http-batch": {name: "laneq, the same with 32 messages to a request", queue: "laneq", overHTTP: true, spreadOnly: true, settings: settings{"batch": 32}},
 	"bullmq": {
 		name: "BullMQ", queue: "bullmq",
 		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 1, "pipeline": 0, "events": 10000},
@@ -39,7 +41,8 @@ var allContenders = map[string]contender{
 	},
 	"groupmq": {
 		name: "GroupMQ", queue: "groupmq", ordered: true,
-		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 8, "pipeline": 0, "batch": 64},
+		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 64, "pipeline": 0, "batch": 64},
+		four:     settings{"loops": 4},
 		lone:     settings{"loops": 1, "batch": 0},
 	},
 	"asynq": {
@@ -88,5 +91,6 @@ func parseContender(spec string) (contender, error) {
 		c.name += " " + word
 	}
 	c.lone = c.with(c.lone).with(changes).settings
+	c.four = c.with(c.four).with(changes).settings
 	return c.with(changes), nil
 }

@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/laneq/laneq/bench/driver"
 	"github.com/laneq/laneq/internal/client"
@@ -12,10 +15,11 @@ import (
 // overHTTP is the system of an ingress and an echo worker.
 type overHTTP struct {
 	*programs
-	text string
+	text  string
+	batch int // messages to a request
 }
 
-func (b *bench) httpTrial(ctx context.Context) (figures, error) {
+func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
 	p, err := b.startIngress(ctx, "")
 	if err != nil {
 		return nil, err
@@ -24,7 +28,7 @@ func (b *bench) httpTrial(ctx context.Context) (figures, error) {
 	if err := p.startWorker(ctx); err != nil {
 		return nil, err
 	}
-	s, load := overHTTP{p, driver.Text(b.bytes)}, b.spreadLoad()
+	s, load := overHTTP{p, driver.Text(b.bytes), batch}, b.spreadLoad()
 	if err := warmUp(ctx, s, load); err != nil {
 		return nil, err
 	}
@@ -36,10 +40,41 @@ func (b *bench) httpTrial(ctx context.Context) (figures, error) {
 }
 
 func (s overHTTP) send(ctx context.Context, load driver.Load) error {
+	if s.batch > 1 {
+		return s.sendBatches(ctx, load)
+	}
 	return load.Send(ctx, func(ctx context.Context, session, id string) error {
 		_, err := s.api.Send(ctx, session, client.Input{ID: client.ID(id), Text: s.text}, 0)
 		return err
 	})
+}
+
+// sendBatches has fewer senders, so that as many messages are in flight as with single sends.
+func (s overHTTP) sendBatches(ctx context.Context, load driver.Load) error {
+	shares := make([][]client.Addressed, max(load.Senders/s.batch, 1))
+	for i := range load.Count {
+		sender, message := i%load.Sessions%len(shares), load.First+i
+		input := client.Input{ID: client.ID(driver.ID(message)), Text: s.text}
+		shares[sender] = append(shares[sender], client.Addressed{Session: client.ID(load.Session(message)), Input: input})
+	}
+	senders, ctx := errgroup.WithContext(ctx)
+	for _, share := range shares {
+		senders.Go(func() error {
+			for batch := range slices.Chunk(share, s.batch) {
+				results, err := s.api.SendBatch(ctx, batch)
+				if err != nil {
+					return err
+				}
+				for _, result := range results {
+					if result.Problem != nil {
+						return result.Problem
+					}
+				}
+			}
+			return nil
+		})
+	}
+	return senders.Wait()
 }
 
 func (s overHTTP) drain(ctx context.Context, _ driver.Load) error {

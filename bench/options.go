@@ -30,7 +30,7 @@ func parseOptions() (o options, err error) {
 		names = append(names, w.name)
 	}
 	workloads := flag.String("workloads", strings.Join(names, ","), "what to measure")
-	contenders := flag.String("contenders", "laneq,laneq-steer,laneq-defaults,laneq-http,bullmq,groupmq,asynq,asynq-plain", "whom to compare; each may carry settings to try, as in groupmq:batch=32:loops=4")
+	contenders := flag.String("contenders", "laneq,laneq-steer,laneq-defaults,laneq-http,laneq-http-batch,bullmq,groupmq,asynq,asynq-plain", "whom to compare; each may carry settings to try, as in groupmq:batch=32:loops=4")
 	flag.DurationVar(&o.timeout, "timeout", 4*time.Minute, "fail a trial that takes longer")
 	flag.StringVar(&o.redisArgs, "redis-args", "", "more arguments for redis-server, such as '--appendonly yes'")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of laneq's last spread or hot trial to this `file`")

@@ -33,7 +33,7 @@ func (b *bench) spread(ctx context.Context) error {
 		}
 		trials = append(trials, c.trial(func(ctx context.Context, c contender) (figures, error) {
 			if c.overHTTP {
-				return b.httpTrial(ctx)
+				return b.httpTrial(ctx, c.settings["batch"])
 			}
 			return b.spreadTrial(ctx, c, c.settings["split"])
 		}))
@@ -54,7 +54,7 @@ func (b *bench) spread(ctx context.Context) error {
 
 func (b *bench) fourWorkers(ctx context.Context) error {
 	results, err := b.interleave(ctx, b.rounds, b.trials(func(ctx context.Context, c contender) (figures, error) {
-		return b.spreadTrial(ctx, c, 4)
+		return b.spreadTrial(ctx, c.with(c.four), 4)
 	}))
 	if err != nil {
 		return err
