@@ -92,6 +92,11 @@ func (f *fleet) findings(session string) []redisq.Event {
 	return slices.DeleteFunc(events, func(e redisq.Event) bool { return e.Type != redisq.EventDiagnostic })
 }
 
+func (f *fleet) deleteKeys(pattern string) {
+	f.t.Helper()
+	f.ok(f.rdb.Del(f.t.Context(), f.rdb.Keys(f.t.Context(), pattern).Val()...).Err())
+}
+
 func (f *fleet) ok(err error) {
 	f.t.Helper()
 	if err != nil {
@@ -241,12 +246,13 @@ func TestASessionThatNothingWillScheduleIsRecovered(t *testing.T) {
 			f.send(redisq.Message{Session: "s"})
 			<-started
 			doomed.Close()
+			f.deleteKeys("*:lease:*")
 		},
 	} {
 		t.Run("without the key "+damaged, func(t *testing.T) {
 			f := newFleet(t)
 			prepare(f)
-			f.ok(f.rdb.Del(t.Context(), f.rdb.Keys(t.Context(), "*}:"+damaged).Val()...).Err())
+			f.deleteKeys("*}:" + damaged)
 			f.watch(diagnostics.Thresholds{Warn: 20 * time.Millisecond})
 			testredis.Eventually(t, "the repair is logged", func() bool { return f.logged("session.stuck") == 1 })
 

@@ -111,9 +111,6 @@ func TestNearMaxmemorySendsAreRefusedAndAcceptedWorkFinishes(t *testing.T) {
 			t.Parallel()
 			top := testredis.Single(t, testredis.Setup{Config: []string{"maxmemory 12mb"}})
 			server, p := top.Nodes[0], processOn(t, top, redisq.Config{})
-			p.pause(true)
-			p.work(redisq.WorkerConfig{}, replying("done"))
-			p.awaitWorker()
 			accepted := 0
 			for ; ; accepted++ {
 				m := followup(fmt.Sprint(accepted), "A")
@@ -134,7 +131,7 @@ func TestNearMaxmemorySendsAreRefusedAndAcceptedWorkFinishes(t *testing.T) {
 
 			_, err := p.Abort(p.ctx, redisq.AbortRequest{Session: "0"})
 			p.ok(err)
-			p.pause(false)
+			processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, replying("done"))
 			p.wantEnd("0", "A", redisq.Cancelled)
 			for i := 1; i < accepted; i++ {
 				p.wantEnd(fmt.Sprint(i), "A", redisq.Completed)

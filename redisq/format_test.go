@@ -70,7 +70,7 @@ func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	r.equal("message", full, formatMessage)
 
 	// The run whose worker died goes on with its steer and its store, then the summary, then the survivor.
-	r.work()
+	r.work(func(c *redisq.WorkerConfig) { c.Lanes = []string{"main", "paused"} })
 	resumed := r.next("running")
 	r.equal("attempt and steers", fmt.Sprint(resumed.Attempt, idsOf(resumed.Steers)), "2 [steer]")
 	saved, err := resumed.Load(r.ctx, "conversation")
@@ -82,6 +82,16 @@ func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	summary.finish()
 	r.drain("waiting")
 	r.are(redisq.Completed, "running", "steer", "folded")
+
+	// Messages that were alone in their sessions, which have a shorter stored form.
+	r.sessions["ended"], r.sessions["lone"], r.sessions["next"] = "ended", "lone", "first"
+	r.are(redisq.Completed, "ended")
+	r.work(func(c *redisq.WorkerConfig) { c.Lanes = []string{"alone"} })
+	for _, id := range []string{"lone", "next"} {
+		alone := r.next(id)
+		r.equal("text", alone.Prompt(), id)
+		alone.finish()
+	}
 
 	r.resume("paused")
 	r.next("full").finish()
@@ -113,6 +123,11 @@ func storeFormatOne(t *testing.T) {
 	r.updateLane("paused", redisq.LaneUpdate{Paused: new(true), Limit: new(2)})
 	_, err := r.Send(r.ctx, formatMessage)
 	r.ok(err)
+
+	r.start("first", in("first"), on("alone")).finish() // a lane's first message on a shard is never stored in the short form
+	r.start("ended", in("ended"), on("alone")).finish()
+	r.start("lone", in("lone"), on("alone"))
+	r.send("next", in("first"), on("alone"))
 
 	running := r.start("running")
 	r.send("steer")

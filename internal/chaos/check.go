@@ -36,7 +36,8 @@ func Check(e Evidence) Violations {
 		c.messages[m.Key] = m
 	}
 	sessions := map[string][]Attempt{}
-	for _, a := range e.Attempts {
+	holders := e.holders()
+	for _, a := range holders {
 		c.attempts[a.Name] = a
 		sessions[a.Session] = append(sessions[a.Session], a)
 	}
@@ -46,7 +47,7 @@ func Check(e Evidence) Violations {
 		c.runs(attempts)
 		c.order(attempts)
 	}
-	for lane, peak := range Peaks(e.Attempts) {
+	for lane, peak := range peaks(holders) {
 		if peak > e.Limits[lane] {
 			c.add(OverLimit, "%s had %d runs at once, with a limit of %d", lane, peak, e.Limits[lane])
 		}
@@ -59,6 +60,15 @@ func Check(e Evidence) Violations {
 		c.add(Leaked, "%s", leftover)
 	}
 	return c.Violations
+}
+
+// holders returns the attempts that are known to have held a fence.
+func (e Evidence) holders() []Attempt {
+	recorded := map[string]bool{}
+	for _, m := range e.Messages {
+		recorded[m.Outcome.Result] = true
+	}
+	return slices.DeleteFunc(slices.Clone(e.Attempts), func(a Attempt) bool { return a.OnlyReplied && !recorded[a.Name] })
 }
 
 type checker struct {
@@ -108,7 +118,7 @@ func (c checker) order(attempts []Attempt) {
 			case m.Outcome.Run != a.Run && m.Mode != "steer-backlog": // that mode keeps a copy for a later run
 				c.add(RanTwice, "%+v was also seen by %+v", m, a)
 			}
-			if !seen[number] && m.Mode != "interrupt" {
+			if !seen[number] && m.Mode != "interrupt" && !m.Summarized {
 				if number < latest {
 					c.add(OutOfOrder, "%+v saw message %d after %d", a, number, latest)
 				}
@@ -145,9 +155,9 @@ func (c checker) outcome(m Message, delivered Delivery) {
 		}
 	case state == "" || state == "waiting" || state == "running":
 		c.add(Lost, "%+v never ended", m)
-	case delivered.ID == "":
+	case !m.NoDelivery && delivered.ID == "":
 		c.add(Lost, "the outcome of %+v was never delivered", m)
-	case delivered.Outcome != m.Outcome:
+	case !m.NoDelivery && delivered.Outcome != m.Outcome:
 		c.add(FinishedTwice, "%+v was delivered as %+v", m, delivered)
 	case state != "completed" && !m.MayBeCutShort:
 		c.add(WrongOutcome, "nothing was done to stop %+v", m)
@@ -156,8 +166,8 @@ func (c checker) outcome(m Message, delivered Delivery) {
 	}
 }
 
-// Peaks returns the most attempts that held a fence at one time, by lane.
-func Peaks(attempts []Attempt) map[string]int {
+// peaks returns the most attempts that held a fence at one time, by lane.
+func peaks(attempts []Attempt) map[string]int {
 	type change struct {
 		at   int64
 		by   int
@@ -168,10 +178,10 @@ func Peaks(attempts []Attempt) map[string]int {
 		changes = append(changes, change{a.From, +1, a.Lane}, change{a.Until, -1, a.Lane})
 	}
 	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), a.by-b.by) })
-	active, peaks := map[string]int{}, map[string]int{}
+	active, most := map[string]int{}, map[string]int{}
 	for _, c := range changes {
 		active[c.lane] += c.by
-		peaks[c.lane] = max(peaks[c.lane], active[c.lane])
+		most[c.lane] = max(most[c.lane], active[c.lane])
 	}
-	return peaks
+	return most
 }

@@ -2,7 +2,8 @@ package chaos
 
 import "testing"
 
-// soundEvidence has a run that was retried and took a steer, a second run, and another session.
+// soundEvidence has a run that was retried and took a steer, a second run, and another session
+// where a thawed handler's reply was refused.
 func soundEvidence() Evidence {
 	first, second, other := Outcome{"completed", "r1", "b"}, Outcome{"completed", "r2", "c"}, Outcome{"completed", "r3", "d"}
 	return Evidence{
@@ -18,7 +19,8 @@ func soundEvidence() Evidence {
 			{Name: "a", Session: "s", Lane: "main", Run: "r1", Number: 1, Fence: 1, Saw: []int{1}, From: 10, Until: 19},
 			{Name: "b", Session: "s", Lane: "main", Run: "r1", Number: 2, Fence: 2, Saw: []int{1, 2}, From: 20, Until: 29},
 			{Name: "c", Session: "s", Lane: "main", Run: "r2", Number: 1, Fence: 3, Saw: []int{3}, From: 30, Until: 39},
-			{Name: "d", Session: "t", Lane: "main", Run: "r3", Number: 1, Fence: 4, Saw: []int{1}, From: 10, Until: 39},
+			{Name: "d", Session: "t", Lane: "main", Run: "r3", Number: 1, Fence: 4, Saw: []int{1}, From: 10, Until: 39, OnlyReplied: true},
+			{Name: "thawed", Session: "t", Lane: "main", Run: "r3", Saw: []int{1}, From: 5, Until: 50, OnlyReplied: true},
 		},
 		Deliveries: []Delivery{
 			{"d1", "s", []int{1, 2}, first},
@@ -42,6 +44,7 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 	}{
 		"a write after the next attempt began": {TwoHolders, func(e *Evidence) { e.Attempts[0].Until = 21 }},
 		"a fence that does not rise":           {TwoHolders, func(e *Evidence) { e.Attempts[1].Fence = 1 }},
+		"a thawed handler's reply recorded":    {TwoHolders, func(e *Evidence) { e.Messages[2].Outcome.Result = "thawed" }},
 		"more runs than slots":                 {OverLimit, func(e *Evidence) { e.Limits["main"] = 1 }},
 		"a forgotten message":                  {Lost, func(e *Evidence) { e.Messages[4].Outcome = Outcome{} }},
 		"a message left waiting":               {Lost, func(e *Evidence) { e.Messages[4].Outcome.State = "waiting" }},

@@ -26,7 +26,9 @@ type Message struct {
 	Mode          string
 	Refused       bool // by the cap; otherwise it was acknowledged
 	AcceptedAgain bool // sent again after its acknowledgement, and not called a duplicate
+	NoDelivery    bool // it named no destination
 	MayBeCutShort bool // its session is sent aborts, interrupts, low caps or failing work
+	Summarized    bool // folded by the cap, which lets it overtake
 	Outcome       Outcome
 }
 
@@ -50,6 +52,9 @@ type Attempt struct {
 	// The handler began at From, and began an accepted write at Until, so it
 	// held its fence all the time between. Both are on one machine's clock.
 	From, Until int64
+	// OnlyReplied is for a handler whose one write was its reply, at Until. It
+	// cannot know if that was accepted, and counts only if the reply is recorded.
+	OnlyReplied bool
 }
 
 // Delivery is an outcome that reached the gateway.

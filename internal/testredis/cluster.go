@@ -61,17 +61,14 @@ func (top *Topology) settleCluster() {
 	}
 }
 
-// SlotsInUse returns the slots in which a master holds keys, judged by a sample of them.
-func (n *Node) SlotsInUse() []int {
+// SlotsInUse returns the slots of the shards that a master holds.
+func (n *Node) SlotsInUse() (slots []int) {
 	n.t.Helper()
-	keys, _, err := n.Admin.Scan(context.Background(), 0, "", 200).Result()
-	succeed(n.t, err)
-	var slots []int
-	for _, key := range keys {
+	for _, key := range n.Do("keys", "*}:meta").([]any) {
 		slots = append(slots, int(n.Do("cluster", "keyslot", key).(int64)))
 	}
 	slices.Sort(slots)
-	return slices.Compact(slots)
+	return slots
 }
 
 // MoveSlot migrates a slot as redis-cli does, batch keys at a time, and calls
