@@ -94,7 +94,10 @@ func appendArguments(command []any, arguments []string) []any {
 	return command
 }
 
-// declaredSessions returns each op's session in order, and then the hints.
+// maxDeclared keeps a call's sessions within what Lua can pass to one command. A dropped hint only costs a further call.
+const maxDeclared = 1024
+
+// declaredSessions returns each op's session in order, and then as many hints as fit.
 func declaredSessions(batch []*op) []string {
 	sessions := make([]string, 0, 2*len(batch))
 	for _, o := range batch {
@@ -105,7 +108,7 @@ func declaredSessions(batch []*op) []string {
 	for _, o := range batch {
 		sessions = append(sessions, o.hints...)
 	}
-	return sessions
+	return sessions[:min(len(sessions), maxDeclared)]
 }
 
 // execute sends the call once, and returns an answer for each op.
