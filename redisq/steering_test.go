@@ -258,3 +258,16 @@ func TestAStoppingRunTakesNoSteer(t *testing.T) {
 	a.stops(redisq.ErrAborted)
 	r.drain("b")
 }
+
+func TestARunIsToldWhenTheCapDropsWhatBlockedASteer(t *testing.T) {
+	r := newRig(t)
+	a := r.busy()
+	r.send("blocker", as(modes.Followup))
+	r.send("steer")
+	receive(r, "the signal of the steer's arrival", a.Steering())
+	a.take()
+	r.send("later", as(modes.Followup), capped(2, modes.DropOld))
+	r.are(redisq.Dropped, "blocker")
+	receive(r, "the steering signal", a.Steering())
+	a.take("steer")
+}

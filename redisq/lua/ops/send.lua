@@ -93,8 +93,8 @@ local function wait_behind(s, m, is_tell, evicted, drop)
     if evicted or s.window ~= '0' then
       schedule.update(s)
     end
-  elseif m.mode ~= 'followup' and (evicted or m.mode ~= 'collect' and can_steer(s, m.address)) then
-    if is_tell then
+  elseif evicted or m.mode ~= 'followup' and m.mode ~= 'collect' and can_steer(s, m.address) then
+    if is_tell and m.mode == 'steer' then
       s.extra.tells = s.extra.tells or {}
       table.insert(s.extra.tells, m.entry)
     end
