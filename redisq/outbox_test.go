@@ -303,3 +303,10 @@ func TestASteerClosesThePreview(t *testing.T) {
 	p := c.brings(redisq.DeliveryPreview, "a", "b")
 	r.equal("preview", []any{p.Segment, p.Reply.Segments}, []any{1, []string{"before", "after"}})
 }
+
+func TestNoSessionsNameReachesAnothersEntry(t *testing.T) {
+	r := newRig(t, func(c *redisq.Config) { c.Shards = 1 })
+	r.busy(deliverTo("reply")).reply(redisq.Reply{Text: "done"})
+	r.ok(r.DeleteSession(r.ctx, "000000000000001")) // as the first entry is numbered
+	r.equal("reply", r.outbox(redisq.OutboxFilter{})[0].Reply.Text, "done")
+}

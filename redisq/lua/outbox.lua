@@ -1,7 +1,7 @@
 -- What is owed to each destination, in order per session.
 --
 --   destinations  NAME -> its index and the notices that it asked for, as JSON
---   outbox        N -> an entry, as JSON;  "N reply" -> its payload;  "SESSION NAME" -> "RUN MEMO"
+--   outbox        N -> an entry, as JSON;  "N reply" -> its payload;  "SESSION NAME memo" -> "RUN MEMO"
 --   outbox_order  "SESSION NAME N" for each pending entry;  set_aside: the same for the others
 --   deliveries    "SESSION NAME", scored by the destination's index times SPAN plus when it is next due
 local bell = require('bell')
@@ -54,6 +54,11 @@ end
 
 function outbox.line_of(entry)
   return entry.session .. ' ' .. entry.destination
+end
+
+-- The third token keeps it apart from "N reply", whatever the session and destination are called.
+function outbox.memo_field(line)
+  return line .. ' memo'
 end
 
 function outbox.place_of(entry)
@@ -136,7 +141,7 @@ function outbox.erase(session)
     end
   end
   for _, name in ipairs(redis.call('HKEYS', keys.destinations)) do
-    redis.call('HDEL', keys.outbox, session .. ' ' .. name)
+    redis.call('HDEL', keys.outbox, outbox.memo_field(session .. ' ' .. name))
     redis.call('ZREM', keys.deliveries, session .. ' ' .. name)
   end
 end

@@ -28,6 +28,11 @@ local function first_of(line)
   end
 end
 
+-- Returns the run whose memo a line holds, and the memo.
+local function read_memo(line)
+  return string.match(redis.call('HGET', keys.outbox, outbox.memo_field(line)) or '', '^(%S+) (%S+)$')
+end
+
 local function attach(entry)
   call.attach(cjson.encode(entry))
   call.attach(redis.call('HGET', keys.outbox, entry.number .. ' reply') or '')
@@ -53,7 +58,7 @@ function deliver.claim(name, count, claim_ms, ...)
   for _, line in ipairs(redis.call('ZRANGEBYSCORE', keys.deliveries, from, to, 'LIMIT', 0, count)) do
     local entry = first_of(line)
     if entry then
-      local run, memo = string.match(redis.call('HGET', keys.outbox, line) or '', '^(%S+) (%S+)$')
+      local run, memo = read_memo(line)
       entry.attempt, entry.memo = format('%d', entry.attempt + 1), run and run == entry.run and memo or entry.memo
       outbox.save(entry)
       put_off(name, line, claim_ms)
@@ -79,8 +84,8 @@ end
 
 -- A run's memo goes with its outcome.
 local function forget_memo(entry, line)
-  if entry.kind == 'outcome' and string.match(redis.call('HGET', keys.outbox, line) or '', '^%S+') == entry.run then
-    redis.call('HDEL', keys.outbox, line)
+  if entry.kind == 'outcome' and read_memo(line) == entry.run then
+    redis.call('HDEL', keys.outbox, outbox.memo_field(line))
   end
 end
 
@@ -99,7 +104,7 @@ end)
 
 deliver.done = claimed(function(entry, line, memo)
   if memo ~= '' and entry.run and is_notice(entry) then
-    redis.call('HSET', keys.outbox, line, entry.run .. ' ' .. memo)
+    redis.call('HSET', keys.outbox, outbox.memo_field(line), entry.run .. ' ' .. memo)
   end
   outbox.delete(entry)
   move_on(entry, line)
