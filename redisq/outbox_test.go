@@ -304,6 +304,18 @@ func TestASteerClosesThePreview(t *testing.T) {
 	r.equal("preview", []any{p.Segment, p.Reply.Segments}, []any{1, []string{"before", "after"}})
 }
 
+func TestPurgingAPostponedEntryLetsItsSessionGoOn(t *testing.T) {
+	r := newRig(t)
+	r.undelivered("a")
+	r.undelivered("b")
+	c := r.deliver()
+	stuck := c.brings(redisq.DeliveryOutcome, "a")
+	stuck.result <- redisq.Postpone(errTool, forever)
+	r.until("the entry is postponed", func() bool { return r.outbox(redisq.OutboxFilter{})[0].LastError != "" })
+	r.ok(r.PurgeDelivery(r.ctx, stuck.ID))
+	c.brings(redisq.DeliveryOutcome, "b")
+}
+
 func TestNoSessionsNameReachesAnothersEntry(t *testing.T) {
 	r := newRig(t, func(c *redisq.Config) { c.Shards = 1 })
 	r.busy(deliverTo("reply")).reply(redisq.Reply{Text: "done"})

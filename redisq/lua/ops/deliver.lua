@@ -1,5 +1,6 @@
 -- Hands outbox entries to deliverers, one at a time per session and destination.
 -- A claim puts the line off until it lapses; the entry's attempt number tells a live claim from a lapsed one.
+local bell = require('bell')
 local call = require('call')
 local keys = require('keys')
 local outbox = require('outbox')
@@ -140,9 +141,17 @@ end
 
 deliver.read = existing(attach)
 
+-- A line does not wait out the backoff of an entry that has gone.
 deliver.purge = existing(function(entry)
-  forget_memo(entry, outbox.line_of(entry))
+  local line = outbox.line_of(entry)
+  local was_first = outbox.numbers(keys.outbox_order, line, 1)[1] == entry.number
   outbox.delete(entry)
+  if was_first then
+    move_on(entry, line)
+    bell.ring('outbox ' .. entry.destination)
+  else
+    forget_memo(entry, line)
+  end
 end)
 
 -- Gives an entry that was set aside a fresh start. A pending one is on its way already.
