@@ -166,6 +166,11 @@ func (p *pipe) send(ctx context.Context, batch []*op) error {
 			}
 			return nil
 		}
+		if failures > 0 && errors.Is(err, ErrNoMemory) {
+			err = p.unavailable() // an earlier try may have been stored
+			failAll(batch, err)
+			return err
+		}
 		if isRefusal(err) {
 			failAll(batch, err)
 			return err
