@@ -139,6 +139,13 @@ function lines.contains(line, name)
   return redis.call('ZSCORE', keys.ready, name) ~= false
 end
 
+-- Sets the count from the sorted set. Too low a count, as a repair can leave, would strand the end of the line.
+function lines.recount(line)
+  place_lone(line)
+  flush_places()
+  line.ready = redis.call('ZCOUNT', keys.ready, decimal[line.base], decimal[line.base + SPAN - 1])
+end
+
 -- Returns the first `count` names in a line.
 function lines.front(line, count)
   if line.lone then

@@ -34,7 +34,11 @@ function workers.pulse(profile)
   redis.call('HSET', keys.profiles, call.caller, profile)
   local chores = due(keys.workers, 1)[1] or due(keys.tidy, 1)[1] or redis.call('EXISTS', keys.orphans) == 1
   local parts = { format('%d %d', time_to_first(keys.workers, '(' .. call.now_text), chores and 1 or 0) }
-  for name, line in pairs(require('lines').all()) do
+  local lines = require('lines')
+  for name, line in pairs(lines.all()) do
+    if line.depth > 0 then
+      lines.recount(line)
+    end
     parts[#parts + 1] = line.ready > 0 and format('%s %d', name, line.ready) or nil
   end
   return table.concat(parts, '\t')
