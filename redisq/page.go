@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -14,13 +17,16 @@ const (
 	// maxPageScan bounds the names that one page looks at, however few of them pass the filter.
 	maxPageScan = 2000
 	scanChunk   = 100
+	// A scan may return a small hash whole, so those are listed by rank, in positions that have the bit byRank.
+	smallHash = 512
+	byRank    = 1 << 61
 )
 
 // A PageRequest asks for part of a list.
 type PageRequest struct {
 	// Cursor is the previous page's Next, or empty for the first page.
 	Cursor string
-	// Limit is the most items to return. Default 50, at most 1,000.
+	// Limit is how many items to return; a long list of sessions may give a few more. Default 50, at most 1,000.
 	Limit int
 }
 
@@ -39,12 +45,26 @@ type source func(ctx context.Context, s *shard, position uint64, count int) (nam
 // hashFields lists the fields of a hash that match a glob.
 func hashFields(key, match string) source {
 	return func(ctx context.Context, s *shard, position uint64, count int) ([]string, uint64, error) {
-		pairs, next, err := s.queue.rdb.HScan(ctx, s.keys.shared(key), position, match, int64(count)).Result()
-		var names []string
-		for i := 0; i < len(pairs); i += 2 {
-			names = append(names, pairs[i])
+		scan := func(cursor uint64, count int) (names []string, next uint64, err error) {
+			pairs, next, err := s.queue.rdb.HScan(ctx, s.keys.shared(key), cursor, match, int64(count)).Result()
+			for i := 0; i < len(pairs); i += 2 {
+				names = append(names, pairs[i])
+			}
+			return names, next, err
 		}
-		return names, next, err
+		if position != 0 && position < byRank {
+			return scan(position, count)
+		}
+		names, next, err := scan(0, smallHash)
+		if err != nil || next != 0 {
+			return scan(0, count)
+		}
+		slices.Sort(names)
+		names = names[min(position&^byRank, uint64(len(names))):]
+		if len(names) <= count {
+			return names, 0, nil
+		}
+		return names[:count], (position + uint64(count)) | byRank, nil
 	}
 }
 
@@ -80,40 +100,33 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 	if limit < 0 || limit > maxPageSize {
 		return Page[T]{}, invalid("limit %d: use 1 to %d", limit, maxPageSize)
 	}
-	// A scan may give more names than fit in the page, so the cursor also says how many to skip.
-	var step, skip uint32
-	var position uint64
-	if _, err := fmt.Sscanf(cmp.Or(req.Cursor, "0.0.0")+"\n", "%d.%d.%d\n", &step, &position, &skip); err != nil {
+	stepText, positionText, _ := strings.Cut(cmp.Or(req.Cursor, "0.0"), ".")
+	step, stepErr := strconv.ParseUint(stepText, 10, 16)
+	position, err := strconv.ParseUint(positionText, 10, 62)
+	if stepErr != nil || err != nil {
 		return Page[T]{}, invalid("cursor %.40q: use the one from the previous page", req.Cursor)
 	}
 
 	var page Page[T]
-	steps := uint32(len(l.sources) * len(l.shards))
+	steps := uint64(len(l.sources) * len(l.shards))
 	for scanned := 0; step < steps && len(page.Items) < limit && scanned < maxPageScan; {
 		from, s := l.sources[int(step)/len(l.shards)], l.shards[int(step)%len(l.shards)]
 		count := min(limit-len(page.Items), scanChunk)
-		names, next, err := from(ctx, s, position, count)
-		if err != nil {
+		var names []string
+		if names, position, err = from(ctx, s, position, count); err != nil {
 			return Page[T]{}, unavailable(ctx, err)
 		}
-		first := min(int(skip), len(names))
-		end := min(first+limit-len(page.Items), len(names))
-		if page.Items, err = l.load(ctx, s, names[first:end], page.Items); err != nil {
+		if page.Items, err = l.load(ctx, s, names, page.Items); err != nil {
 			return Page[T]{}, err
 		}
-		switch {
-		case end < len(names):
-			skip = uint32(end)
-		case next != 0:
-			position, skip = next, skip-uint32(first)
-		default:
-			step, position, skip = step+1, 0, 0
-			continue
+		if position == 0 {
+			step++
+		} else {
+			scanned += max(count, scanChunk/4)
 		}
-		scanned += max(count, scanChunk/4)
 	}
 	if step < steps {
-		page.Next = fmt.Sprintf("%d.%d.%d", step, position, skip)
+		page.Next = fmt.Sprintf("%d.%d", step, position)
 	}
 	return page, nil
 }
