@@ -22,8 +22,8 @@ func TestDefaultLimits(t *testing.T) {
 
 func TestAMessagePastAMebibyteIsRefused(t *testing.T) {
 	r := newRig(t)
-	err := r.refused(redisq.ErrTooLarge, "text", saying(strings.Repeat("x", 1<<20+1)))
-	r.mentions(err.Error(), "1048576")
+	refusal := r.refused(redisq.ErrTooLarge, "text", saying(strings.Repeat("x", 1<<20+1)))
+	r.mentions(refusal, "1048576")
 	r.refused(redisq.ErrTooLarge, "data", func(m *redisq.Message) { m.Data = json.RawMessage(strconv.Quote(strings.Repeat("x", 1<<20))) })
 	r.refused(redisq.ErrTooLarge, "command", saying("/steer "+strings.Repeat("x", 1<<20+1)))
 	r.idle()
@@ -55,7 +55,7 @@ func TestASessionHoldsALimitedNumberOfUnfinishedMessagesWhateverTheCap(t *testin
 	r.send("steer")
 	a.take("steer")
 	r.send("b", as(modes.Followup))
-	r.mentions(r.refused(redisq.ErrLimit, "c", capped(100, "")).Error(), "3")
+	r.mentions(r.refused(redisq.ErrLimit, "c", capped(100, "")), "3")
 	r.send("other", in("other"), on("other"))
 	r.next("other")
 	r.expect(r.send("b").Duplicate, "a duplicate was not recognised in a full session")
@@ -67,7 +67,7 @@ func TestASessionHoldsALimitedNumberOfBytes(t *testing.T) {
 	r := newRig(t, func(c *redisq.Config) { c.Limits.SessionBytes = 25_000 })
 	large := saying(strings.Repeat("x", 10_000))
 	r.sendAll([]string{"a", "b"}, large)
-	r.mentions(r.refused(redisq.ErrLimit, "c", large).Error(), "25000")
+	r.mentions(r.refused(redisq.ErrLimit, "c", large), "25000")
 	r.abort("b")
 	r.send("c", large)
 	r.work()
@@ -78,14 +78,14 @@ func TestASessionHoldsALimitedNumberOfBytes(t *testing.T) {
 func TestADebouncePastADayIsRefused(t *testing.T) {
 	r := newRig(t)
 	r.send("a", debounce(24*time.Hour))
-	r.mentions(r.refused(redisq.ErrInvalid, "b", debounce(24*time.Hour+time.Millisecond)).Error(), "24h")
+	r.mentions(r.refused(redisq.ErrInvalid, "b", debounce(24*time.Hour+time.Millisecond)), "24h")
 	r.expect(!r.command("/queue debounce:25h").OK, "the command was accepted")
 }
 
 func TestAtMost256LanesHaveWorkAtOnce(t *testing.T) {
 	r := newRig(t, oneShard)
 	r.flood(numbered("lane", 256), func(m *redisq.Message) { m.Lane = m.Session })
-	r.mentions(r.refused(redisq.ErrLimit, "a", on("one too many")).Error(), "256")
+	r.mentions(r.refused(redisq.ErrLimit, "a", on("one too many")), "256")
 	r.send("b", on("lane1"))
 	r.ok(r.DeleteSession(r.ctx, "lane0"))
 	r.send("a", on("one too many"))

@@ -41,9 +41,28 @@ func TestPagesKeepToTheirLimitAndHoldEveryItemOnce(t *testing.T) {
 	}
 }
 
+func TestALongListHoldsEverySession(t *testing.T) {
+	r := newRig(t, oneShard)
+	sessions := numbered("s", 600)
+	r.flood(sessions, on("main"))
+	seen := map[string]bool{}
+	for request := (redisq.PageRequest{Limit: 250}); ; {
+		page, err := r.Sessions(r.ctx, redisq.SessionFilter{}, request)
+		r.ok(err)
+		r.expect(len(page.Items) < 300, "a page of 250 has %d items", len(page.Items))
+		for _, s := range page.Items {
+			seen[s.Key] = true
+		}
+		if request.Cursor = page.Next; page.Next == "" {
+			break
+		}
+	}
+	r.equal("sessions listed", len(seen), len(sessions))
+}
+
 func TestAMalformedPageCursorIsRefused(t *testing.T) {
 	r := newRig(t)
-	for _, cursor := range []string{"x", "0.0", "0.0.0x", "0.-1.0", "0.0.99999999999"} {
+	for _, cursor := range []string{"x", "0", "0.0x", "0.-1"} {
 		_, err := r.Sessions(r.ctx, redisq.SessionFilter{}, redisq.PageRequest{Cursor: cursor})
 		r.fails(err, redisq.ErrInvalid)
 	}

@@ -154,12 +154,12 @@ func (r *rig) sendAll(ids []string, options ...option) {
 }
 
 // refused sends a message that must be turned away and leave no trace.
-func (r *rig) refused(want error, id string, options ...option) error {
+func (r *rig) refused(want error, id string, options ...option) (message string) {
 	r.t.Helper()
 	_, err := r.try(id, options...)
 	r.fails(err, want)
 	r.unknown(id)
-	return err
+	return err.Error()
 }
 
 func (r *rig) unknown(id string) {
