@@ -187,6 +187,9 @@ func TestASteerAndAnAbortTakeEffectWithoutPubSub(t *testing.T) {
 			awaited(t, started)
 			awaited(t, started)
 
+			rdb := redis.NewClient(&redis.Options{Addr: addr})
+			defer rdb.Close()
+			testredis.Eventually(t, "the worker subscribes", func() bool { return len(rdb.PubSubChannels(t.Context(), "*:work").Val()) > 0 })
 			if !network.deafen() {
 				t.Fatal("the worker had no subscription")
 			}
