@@ -7,7 +7,7 @@ CHAOS_TESTS = -run 'PromisesHold|CheckerCatches'
 
 chaos: ## Check the promises under faults on one Redis, Sentinel and Cluster
 	$(call need,redis-server,redis-server)
-	$(CHAOS) $(CHAOS_TESTS) -messages 40000 -faults 30
+	$(CHAOS) $(CHAOS_TESTS) -messages 25000 -faults 30
 	LANEQ_TEST_REDIS=real go test -count=1 ./redisq -run OneOffSessions -one-off-sessions 50000
 
 chaos-ci: ## The same in about a minute

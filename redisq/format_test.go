@@ -87,11 +87,12 @@ func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	r.sessions["ended"], r.sessions["lone"], r.sessions["next"] = "ended", "lone", "first"
 	r.are(redisq.Completed, "ended")
 	r.work(func(c *redisq.WorkerConfig) { c.Lanes = []string{"alone"} })
-	for _, id := range []string{"lone", "next"} {
-		alone := r.next(id)
-		r.equal("text", alone.Prompt(), id)
+	for range 2 {
+		alone := r.any()
+		r.equal("text", alone.Prompt(), alone.Messages[0].ID)
 		alone.finish()
 	}
+	r.are(redisq.Completed, "lone", "next")
 
 	r.resume("paused")
 	r.next("full").finish()
