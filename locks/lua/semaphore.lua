@@ -106,6 +106,11 @@ return function(keys, clock, built_in_limits)
     end
   end
 
+  function semaphore.limit(name)
+    local lane = get(name)
+    return lane.limit or configured_limit(name, lane)
+  end
+
   -- Returns how many new turns may start, and the wait.
   function semaphore.room(name)
     return room_behind(name, #get(name).waiters)

@@ -32,13 +32,17 @@ local STATE, RUN = '<sdssssIdIsdddIdss', '<sssdsIsss'
 
 local loaded = {}
 
+local function set_extra(s, json)
+  if json ~= '' then
+    s.extra = cjson.decode(json)
+  end
+end
+
 local function expand(s, packed)
   local extra, run, run_at
   s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting, s.front, s.accepted,
     s.born, s.events, s.logged, s.tidy, extra, run, run_at = unpack(STATE, packed, 2)
-  if extra ~= '' then
-    s.extra = cjson.decode(extra)
-  end
+  set_extra(s, extra)
   if run ~= '' then
     local attempt, failures, fence, started, entry, size, message, mode, address_line = unpack(RUN, packed, run_at)
     s.run = {
@@ -56,7 +60,7 @@ local function decode(name, packed)
     inbox = key and call.keys[key], log = key and call.keys[key + 1], records = key and call.keys[key + 2],
     dirty = false, has_news = false, oldest = false,
   }
-  if not solo.expand(s, packed) then
+  if not solo.expand(s, packed, set_extra) then
     expand(s, packed)
   end
   return s
@@ -64,12 +68,12 @@ end
 
 local function save(s)
   local extra, r = next(s.extra) and cjson.encode(s.extra) or '', s.run
-  if s.unfinished > 0 or extra ~= '' or s.phase ~= 'idle' then
+  if s.unfinished > 0 or s.extra.override or s.phase ~= 'idle' then
     states.write(s.name, 's' .. pack(STATE, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes,
       s.waiting, s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra, r and r.id or '')
       .. (r and pack(RUN, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line) or ''))
-  elseif s.tidy > 0 then
-    states.write(s.name, solo.pack_idle(s))
+  elseif s.tidy > 0 or extra ~= '' then
+    states.write(s.name, solo.pack_idle(s, extra))
   else
     states.delete(s.name)
   end

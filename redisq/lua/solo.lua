@@ -25,16 +25,16 @@ local decimal, changed, write = require('text').decimal, bell.changed, states.wr
 local solo = {}
 
 local TAG_IDLE, TAG_QUEUED, TAG_RUNNING = byte('iqr', 1, 3)
--- at, accepted, born, events, logged, tidy
-local IDLE = '<ddddId'
--- What a claim needs: tenant, size, entry, arrival. Then id, mode, address, and born to tidy from before the arrival.
+-- at, accepted, born, events, logged, tidy, extra. What is extra about an idle session, bar an override, can wait.
+local IDLE = '<ddddIds'
+-- What a claim needs: tenant, size, entry, arrival. Then id, mode, address, and born to extra from before the arrival.
 local CLAIM = '<sIsd'
-local MESSAGE = CLAIM .. 'sssddId'
+local MESSAGE = CLAIM .. 'sssddIds'
 -- started, fence, worker
 local ATTEMPT = '<dss'
 local MESSAGE_AND_ATTEMPT = MESSAGE .. sub(ATTEMPT, 2)
 
-local NEW = 'i' .. pack(IDLE, 0, 0, 0, 0, 0, 0)
+local NEW = 'i' .. pack(IDLE, 0, 0, 0, 0, 0, 0, '')
 -- A longer message is not worth a second copy.
 local MAX_CONTENT = 2048
 
@@ -42,8 +42,8 @@ local function waited(arrival, started)
   return decimal[started > arrival and started - arrival or 0]
 end
 
-function solo.pack_idle(s)
-  return 'i' .. pack(IDLE, s.at, s.accepted, s.born, s.events, s.logged, s.tidy)
+function solo.pack_idle(s, extra)
+  return 'i' .. pack(IDLE, s.at, s.accepted, s.born, s.events, s.logged, s.tidy, extra)
 end
 
 function solo.send(name, policy, content)
@@ -53,7 +53,7 @@ function solo.send(name, policy, content)
     return nil
   end
   local id, mode, _, address = inbox.parse(content)
-  local now, line, _, accepted, born, events, logged, tidy = call.now, lines.get(address.lane), unpack(IDLE, packed, 2)
+  local now, line, _, accepted, born, events, logged, tidy, extra = call.now, lines.get(address.lane), unpack(IDLE, packed, 2)
   if not (line and address.plain) or accepted > now then
     return nil
   end
@@ -65,7 +65,7 @@ function solo.send(name, policy, content)
   line.depth = line.depth + 1
   lines.join(name, line, address.tenant, true)
   born = events == 0 and now or born
-  local message = pack(MESSAGE, address.tenant, size, entry, now, id, mode, address.line, born, events, logged, tidy)
+  local message = pack(MESSAGE, address.tenant, size, entry, now, id, mode, address.line, born, events, logged, tidy, extra)
   write(name, 'q' .. message .. content)
   changed(name)
   count('accepted', 1)
@@ -92,7 +92,7 @@ function solo.complete(name, fence, reply)
   if not packed or byte(packed) ~= TAG_RUNNING then
     return nil
   end
-  local _, _, entry, arrival, id, mode, address, born, events, logged, tidy, started, held_fence, worker =
+  local _, _, entry, arrival, id, mode, address, born, events, logged, tidy, extra, started, held_fence, worker =
     unpack(MESSAGE_AND_ATTEMPT, packed, 2)
   local lane, run, now, retention = inbox.addresses[address].lane, call.shard .. '-' .. fence, call.now, call.retention
   local queued, finished = log.queued(decimal[arrival], id), log.finished(id, run, '1', 'completed', '')
@@ -110,17 +110,18 @@ function solo.complete(name, fence, reply)
   if tidy == 0 or tidy > now + retention.shortest then
     tidy = expiry.book_name(name, now + retention.shortest)
   end
-  write(name, 'i' .. pack(IDLE, now, arrival, born, events + 3, logged, tidy))
+  write(name, 'i' .. pack(IDLE, now, arrival, born, events + 3, logged, tidy, extra))
   changed(name)
   bell.ended(name, id)
   count('completed', 1)
   return true
 end
 
-local function expand_message(s, packed)
-  local tenant, size, entry, arrival, id, mode, address, born, events, logged, tidy, rest_at = unpack(MESSAGE, packed, 2)
+local function expand_message(s, packed, set_extra)
+  local tenant, size, entry, arrival, id, mode, address, born, events, logged, tidy, extra, rest_at = unpack(MESSAGE, packed, 2)
   s.lane, s.tenant, s.unfinished, s.bytes = inbox.addresses[address].lane, tenant, 1, size
   s.accepted, s.born, s.events, s.logged, s.tidy = arrival, born, events, logged, tidy
+  set_extra(s, extra)
   log.append_later(s, log.queued(decimal[arrival], id))
   if byte(packed) == TAG_QUEUED then
     s.phase, s.at, s.front = 'ready', arrival, entry
@@ -136,12 +137,14 @@ local function expand_message(s, packed)
 end
 
 -- Fills in a new session's table from a short state. Returns false for any other state.
-function solo.expand(s, packed)
+function solo.expand(s, packed, set_extra)
   local tag = byte(packed)
   if tag == TAG_IDLE then
-    s.at, s.accepted, s.born, s.events, s.logged, s.tidy = unpack(IDLE, packed, 2)
+    local extra
+    s.at, s.accepted, s.born, s.events, s.logged, s.tidy, extra = unpack(IDLE, packed, 2)
+    set_extra(s, extra)
   elseif tag == TAG_QUEUED or tag == TAG_RUNNING then
-    expand_message(s, packed)
+    expand_message(s, packed, set_extra)
   else
     return packed == ''
   end

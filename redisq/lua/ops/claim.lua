@@ -17,7 +17,7 @@ local claim = {}
 
 -- Past this many bytes of messages, a claim only reserves.
 local MAX_ATTACHED = 4 * 1024 * 1024
--- The worker declares this many of the next sessions in its next call, which then need no reserving.
+-- The worker declares up to this many of the next sessions in its next call, which then need no reserving.
 local LOOK_AHEAD = 64
 
 local function start(s, fence)
@@ -42,7 +42,7 @@ end
 
 -- Locks the first `count` sessions of a line, and starts those whose keys the call declared.
 -- Returns the started runs from index 2, the reserved names, and the names that are next in line.
-local function serve(line, count)
+local function serve(line, count, look_ahead)
   local started, reserved, attached, needed_keys = { '' }, {}, 0, false
   local names = lines.front(line, count)
   if #names == 0 then
@@ -64,13 +64,13 @@ local function serve(line, count)
       reserved[#reserved + 1] = name
     end
   end
-  return started, reserved, needed_keys and line.ready > 0 and table.concat(lines.front(line, LOOK_AHEAD), ',') or ''
+  return started, reserved, needed_keys and line.ready > 0 and table.concat(lines.front(line, look_ahead), ',') or ''
 end
 
-local function claim_turns(lane, count, settle)
+local function claim_turns(lane, count, limit, settle)
   local line, started, reserved, ahead = lines.get(lane), { '' }, {}, ''
   if line and line.ready > 0 and count > 0 then
-    started, reserved, ahead = serve(line, count)
+    started, reserved, ahead = serve(line, count, math.min(limit, LOOK_AHEAD))
   end
   local wait = settle(#started - 1 + #reserved)
   started[1] = format('%d %d ', line and line.ready or 0, wait) .. text.join(reserved, ',') .. ' ' .. ahead
@@ -82,7 +82,7 @@ end
 function claim.turns(lane, freed, unused, wanted)
   local slots = require('slots')
   slots.release(lane, call.caller, tonumber(freed), tonumber(unused))
-  return claim_turns(lane, math.min(tonumber(wanted), (slots.room(lane))), function(taken)
+  return claim_turns(lane, math.min(tonumber(wanted), (slots.room(lane))), slots.limit(lane), function(taken)
     slots.acquire(lane, call.caller, taken)
     local _, wait = slots.room(lane)
     return wait
@@ -91,7 +91,7 @@ end
 
 -- The same, with slots that the worker already has from the home shard.
 function claim.prepaid(lane, count)
-  return claim_turns(lane, tonumber(count), function() return 0 end)
+  return claim_turns(lane, tonumber(count), count * 2, function() return 0 end)
 end
 
 local function reservation(name)

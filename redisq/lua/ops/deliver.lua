@@ -115,6 +115,9 @@ deliver.retry = claimed(function(entry, line, reason, delay)
   entry.error = reason
   outbox.save(entry)
   put_off(entry.destination, line, delay)
+  if delay == '0' then
+    require('bell').ring('outbox ' .. entry.destination) -- its deliverer is stopping
+  end
 end)
 
 deliver.set_aside = claimed(function(entry, line, reason)
