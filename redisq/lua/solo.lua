@@ -87,6 +87,15 @@ function solo.start(name, line, fence)
   return name .. ' ' .. call.shard .. '-' .. fence .. ' ' .. entry .. ' ' .. waited(arrival, now), size
 end
 
+-- Says whether the caller's attempt runs alone, so that nothing can be on offer to it.
+function solo.runs_alone(name, fence)
+  local packed = states.packed[name]
+  if packed and byte(packed) == TAG_RUNNING then
+    local held_fence, worker = select(14, unpack(MESSAGE_AND_ATTEMPT, packed, 2))
+    return held_fence == fence and worker == call.caller
+  end
+end
+
 function solo.complete(name, fence, reply)
   local packed = states.packed[name]
   if not packed or byte(packed) ~= TAG_RUNNING then

@@ -4,6 +4,7 @@
 local call = require('call')
 local log = require('log')
 local runs = require('runs')
+local solo = require('solo')
 
 local function fenced(operation)
   return function(name, fence, ...)
@@ -60,6 +61,12 @@ local function take(s, next_segment, settle)
   return '0 ' .. require('turns').attach(offers)
 end
 
+local fenced_take = fenced(take)
+
+local function take_if_any(name, fence, next_segment, settle)
+  return solo.runs_alone(name, fence) and '0 ' or fenced_take(name, fence, next_segment, settle)
+end
+
 local function accept_steering(s, accept)
   runs.edit_details(s).closed = accept ~= '1' or nil
 end
@@ -102,7 +109,7 @@ end
 return {
   emit = fenced(emit),
   preview = fenced(preview),
-  take = fenced(take),
+  take = take_if_any,
   accept_steering = fenced(accept_steering),
   adopt = fenced(adopt),
   load = fenced(load),
