@@ -9,7 +9,7 @@ package locks
 
 import "embed"
 
-// Lua has the modules lua/lease.lua, lua/session_lock.lua and lua/semaphore.lua.
+// Lua has the modules, in its directory lua.
 //
 //go:embed lua
 var Lua embed.FS

@@ -83,20 +83,10 @@ func (b *bells) listenersOf(channel string) []*listener {
 
 // waitClosed gives the subscription a moment to end. It may be stuck dialling a Redis that is gone.
 func (b *bells) waitClosed() {
-	b.mu.Lock()   // a listen that saw the context alive has now started its goroutine
-	b.mu.Unlock() //nolint:staticcheck // the lock is the barrier
-	waitUpTo(time.Second, b.running.Wait)
-}
-
-// waitUpTo calls f and returns when it does or when the time is up.
-func waitUpTo(limit time.Duration, f func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		f()
-	}()
-	select {
-	case <-done:
-	case <-time.After(limit):
+	b.mu.Lock()
+	connected := b.pubsub != nil
+	b.mu.Unlock()
+	if connected {
+		waitUpTo(time.Second, b.running.Wait)
 	}
 }

@@ -3,7 +3,6 @@ package redisq
 import (
 	"encoding/json"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -130,27 +129,4 @@ func (l *link) signalled(line tokens) {
 			poke(r.steering.offered)
 		}
 	}
-}
-
-// An alarm rings once, at the earliest time that it was set to.
-type alarm struct {
-	ring func()
-
-	mu    sync.Mutex
-	timer *time.Timer
-	due   time.Time
-}
-
-func (a *alarm) within(d time.Duration) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	now := time.Now()
-	if a.due.After(now) && a.due.Before(now.Add(d)) {
-		return
-	}
-	// A time that has passed may not have rung yet, so its timer is left to fire.
-	if a.due.After(now) {
-		a.timer.Stop()
-	}
-	a.due, a.timer = now.Add(d), time.AfterFunc(d, a.ring)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -38,13 +37,6 @@ type pipe struct {
 
 func newPipe(c *caller, timeout time.Duration) *pipe {
 	return &pipe{caller: c, timeout: timeout, wake: make(chan struct{}, 1)}
-}
-
-func poke(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }
 
 func (p *pipe) kick() { poke(p.wake) }
@@ -195,46 +187,4 @@ func (p *pipe) unavailable() error {
 		return fmt.Errorf("%w: %s", ErrUnavailable, p.trouble.Error())
 	}
 	return fmt.Errorf("%w: no answer within %v", ErrUnavailable, p.timeout)
-}
-
-// every calls f once per period until stop is called.
-func every(period time.Duration, f func()) (stop func()) {
-	var mu sync.Mutex
-	var timer *time.Timer
-	mu.Lock()
-	defer mu.Unlock()
-	timer = time.AfterFunc(period, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if timer != nil {
-			f()
-			timer.Reset(period)
-		}
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		timer.Stop()
-		timer = nil
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// backoff doubles with each failure up to a ceiling, and takes up to half off at random.
-func backoff(first, ceiling time.Duration, failures int) time.Duration {
-	d := first
-	for ; failures > 0 && d < ceiling; failures-- {
-		d *= 2
-	}
-	d = min(d, max(first, ceiling))
-	return d - rand.N(d/2+1)
 }

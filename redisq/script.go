@@ -42,7 +42,7 @@ redis.register_function{ function_name = '%[1]s', callback = serve, flags = { 'a
 `
 
 // A luaProgram is the same code in the two forms that Redis runs. As a function
-// library it keeps its modules between calls, which halves the cost of a small one.
+// library it keeps its modules between calls, which takes a third off the cost of a small one.
 type luaProgram struct {
 	script, hash      string
 	library, function string

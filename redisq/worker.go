@@ -1,11 +1,9 @@
 package redisq
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,140 +12,10 @@ import (
 )
 
 const (
-	defaultMaxFailures = 3
 	// After the grace period, handlers get windDown to return, and Redis gets lastCalls for each closing step.
 	windDown  = time.Second
 	lastCalls = time.Second
 )
-
-// A Handler runs one attempt at a turn.
-//
-// What it writes with [Run.Write] is the reply. If it returns a Reply with
-// Text, that takes the place of the last segment. An error or a panic fails the
-// run, unless the error comes from [Retry] or [Postpone]. When ctx ends it
-// should return soon; [context.Cause] says why.
-type Handler func(ctx context.Context, run *Run) (Reply, error)
-
-// WorkerConfig configures [Queue.Work]. The zero value is ready to use.
-type WorkerConfig struct {
-	// Name is what operators see. Default: the host name and process id.
-	Name string
-	// Lanes are those that the worker serves. Default all.
-	Lanes []string
-	// Concurrency is the most runs per lane in this worker. Default 64.
-	Concurrency int
-	// Lease is how long a dead worker keeps its runs. Half of it is the longest
-	// Redis outage that is sure to cancel none. Default 10 s.
-	Lease time.Duration
-	// ShutdownGrace is how long runs may go on once ctx has ended. Default 25 s.
-	ShutdownGrace time.Duration
-	// AbortGrace is how long a handler may ignore its context before its session and slot are freed. Default 15 s.
-	AbortGrace time.Duration
-	// RetryBackoff is the longest wait after a first [Retry]. It doubles with each failure. Default 1 s.
-	RetryBackoff time.Duration
-	// DeltaInterval is the least time between a run's writes to its event log. Default 50 ms.
-	DeltaInterval time.Duration
-	// MaxFailures is how many retries and lost workers fail a run. Default 3.
-	MaxFailures int
-}
-
-func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
-	host, _ := os.Hostname()
-	c.Name = cmp.Or(c.Name, fmt.Sprintf("%s:%d", host, os.Getpid()))
-	c.Concurrency = cmp.Or(c.Concurrency, 64)
-	c.Lease = cmp.Or(c.Lease, 10*time.Second)
-	c.ShutdownGrace = cmp.Or(c.ShutdownGrace, 25*time.Second)
-	c.AbortGrace = cmp.Or(c.AbortGrace, 15*time.Second)
-	c.RetryBackoff = cmp.Or(c.RetryBackoff, time.Second)
-	c.DeltaInterval = cmp.Or(c.DeltaInterval, 50*time.Millisecond)
-	c.MaxFailures = cmp.Or(c.MaxFailures, defaultMaxFailures)
-	if min(c.Concurrency, c.MaxFailures) < 0 || min(c.ShutdownGrace, c.AbortGrace, c.RetryBackoff, c.DeltaInterval) < 0 {
-		return c, invalid("worker settings: a field is negative")
-	}
-	if c.Lease < 50*time.Millisecond {
-		return c, invalid("lease %v: use at least 50ms", c.Lease)
-	}
-	for _, lane := range c.Lanes {
-		if err := checkRequired("lane", lane); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
-}
-
-// Work runs turns until ctx ends. It then takes nothing new, gives its runs the
-// grace period, hands back the rest and returns nil, within about three seconds
-// more even if Redis is gone.
-//
-// It rides out outages, and takes a new lease if it loses one. Every worker also
-// recovers dead workers' runs and removes what has expired.
-func (q *Queue) Work(ctx context.Context, cfg WorkerConfig, handler Handler) error {
-	cfg, err := cfg.withDefaults()
-	if err != nil {
-		return err
-	}
-	if handler == nil {
-		return invalid("handler: it is nil")
-	}
-	started := time.Now()
-	for failures := 0; ctx.Err() == nil; failures++ {
-		lease, err := q.obtainLease(ctx, cfg.Lease)
-		if err == nil {
-			failures = 0
-			err = newWorker(ctx, q, cfg, handler, lease, started).serve(ctx)
-		}
-		switch {
-		case q.ctx.Err() != nil:
-			return ErrClosed
-		case errors.Is(err, errFormat):
-			return err
-		case ctx.Err() == nil:
-			q.config.Logger.Warn("worker has no lease; trying for a new one", "worker", cfg.Name, "error", err)
-			sleep(ctx, backoff(10*time.Millisecond, locks.RenewalInterval(cfg.Lease), failures))
-		}
-	}
-	return nil
-}
-
-// obtainLease returns as soon as ctx ends, even if a call to Redis is blocked.
-func (q *Queue) obtainLease(ctx context.Context, ttl time.Duration) (*locks.Lease, error) {
-	type result struct {
-		lease *locks.Lease
-		err   error
-	}
-	obtained := make(chan result)
-	go func() {
-		var r result
-		for _, s := range q.shards {
-			if r.err == nil {
-				r.err = s.setUp(ctx, false)
-			}
-		}
-		if r.err == nil {
-			r.lease, r.err = locks.Obtain(ctx, q.rdb, ttl, q.leaseKeys)
-		}
-		select {
-		case obtained <- r:
-		case <-ctx.Done():
-			if r.err == nil {
-				r.lease.Abandon()
-			}
-		}
-	}()
-	select {
-	case r := <-obtained:
-		return r.lease, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-func (q *Queue) leaseKeys(token string) (keys []string) {
-	for _, s := range q.shards {
-		keys = append(keys, s.keys.lease(token))
-	}
-	return keys
-}
 
 // A worker is the life of one lease.
 type worker struct {

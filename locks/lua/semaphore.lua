@@ -6,12 +6,12 @@
 --   configured   { limit, starts, per }
 --   limit, paused   an operator's changes
 --   held_until   no run starts before this time
---   recent       { time, starts } within the rate's period, oldest first
+--   recent       see rate.lua
 --
 -- A "wait" is 0 if there is room, the milliseconds until there may be, or -1 until `save` reports the lane.
+local rate = require('rate')
+
 local UNTIL_TOLD = -1
--- Starts this close together, as a share of the rate's period, are counted as one group.
-local RATE_GRAIN = 1 / 32
 
 return function(keys, clock, built_in_limits)
   local semaphore, stored, loaded, changed, opened = {}, {}, {}, {}, {}
@@ -47,22 +47,6 @@ return function(keys, clock, built_in_limits)
     return lane.paused and 0 or (lane.limit or configured_limit(name, lane)) - active(lane)
   end
 
-  -- Returns how many starts the rate allows now, and when that next rises.
-  local function allowance(lane)
-    local rate, recent = lane.configured, lane.recent or {}
-    if not (rate and rate.starts) then
-      return math.huge
-    end
-    while recent[1] and recent[1][1] + rate.per <= clock.now do
-      table.remove(recent, 1)
-    end
-    local left = rate.starts
-    for _, group in ipairs(recent) do
-      left = left - group[2]
-    end
-    return left, recent[1] and recent[1][1] + rate.per - clock.now
-  end
-
   local function room_behind(name, waiters)
     local lane = get(name)
     local slots = free(name, lane) - waiters
@@ -71,31 +55,11 @@ return function(keys, clock, built_in_limits)
     elseif lane.held_until and lane.held_until > clock.now then
       return 0, lane.held_until - clock.now
     end
-    local starts, wait = allowance(lane)
+    local starts, wait = rate.allowance(lane, clock.now)
     if starts <= waiters then
       return 0, wait or UNTIL_TOLD
     end
     return math.min(slots, starts - waiters), 0
-  end
-
-  local function note_starts(lane, count)
-    lane.recent = lane.recent or {}
-    local last = lane.recent[#lane.recent]
-    local grain = math.max(math.floor(lane.configured.per * RATE_GRAIN), 1)
-    if last and math.floor(last[1] / grain) == math.floor(clock.now / grain) then
-      last[1], last[2] = clock.now, last[2] + count
-    else
-      lane.recent[#lane.recent + 1] = { clock.now, count }
-    end
-  end
-
-  local function refund_starts(lane, count)
-    while count > 0 and lane.recent and lane.recent[1] do
-      local last = lane.recent[#lane.recent]
-      local refunded = math.min(count, last[2])
-      last[2], count = last[2] - refunded, count - refunded
-      lane.recent[#lane.recent] = last[2] > 0 and last or nil
-    end
   end
 
   local function position(lane, waiter)
@@ -120,9 +84,7 @@ return function(keys, clock, built_in_limits)
     if count > 0 then
       local lane = edit(name)
       lane.held[worker] = (lane.held[worker] or 0) + count
-      if lane.configured and lane.configured.starts then
-        note_starts(lane, count)
-      end
+      rate.spend(lane, clock.now, count)
     end
   end
 
@@ -132,7 +94,7 @@ return function(keys, clock, built_in_limits)
       local lane = edit(name, select(2, semaphore.room(name)) ~= 0)
       local left = (lane.held[worker] or 0) - count
       lane.held[worker] = left > 0 and left or nil
-      refund_starts(lane, unused)
+      rate.refund(lane, unused)
     end
   end
 
@@ -201,9 +163,9 @@ return function(keys, clock, built_in_limits)
 
   function semaphore.describe(name)
     local lane = get(name)
-    local configured, rate = configured_limit(name, lane), lane.configured or {}
-    return string.format('%d %d %d %d %d %d %d', lane.limit or configured, configured, active(lane),
-      lane.paused and 1 or 0, rate.starts or 0, rate.per or 0, math.max((lane.held_until or 0) - clock.now, 0))
+    local configured = lane.configured or {}
+    return string.format('%d %d %d %d %d %d %d', semaphore.limit(name), configured_limit(name, lane), active(lane),
+      lane.paused and 1 or 0, configured.starts or 0, configured.per or 0, math.max((lane.held_until or 0) - clock.now, 0))
   end
 
   local function write(name, lane)
