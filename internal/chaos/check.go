@@ -119,8 +119,10 @@ func (c checker) order(attempts []Attempt) {
 				c.add(RanTwice, "%+v was also seen by %+v", m, a)
 			}
 			if !seen[number] && m.Mode != "interrupt" && !m.Summarized {
-				if number < latest {
-					c.add(OutOfOrder, "%+v saw message %d after %d", a, number, latest)
+				// A kept copy runs late. If the run that took it was cut short, that first sight left no record.
+				mayBeCopy := m.Mode == "steer-backlog" && m.MayBeCutShort && i == 0
+				if number < latest && !mayBeCopy {
+					c.add(OutOfOrder, "%+v saw %+v after message %d", a, m, latest)
 				}
 				seen[number], latest = true, max(latest, number)
 			}
