@@ -320,3 +320,30 @@ func TestAnySessionKeyWorksOnACluster(t *testing.T) {
 		runs.want(t, key, key)
 	}
 }
+
+func TestOpenWaitsForAReplicaThatIsLate(t *testing.T) {
+	t.Parallel()
+	top := testredis.Single(t, testredis.Setup{Replicas: true})
+	master := top.Masters()[0]
+	replica := top.ReplicaOf(master)
+	replica.Freeze()
+	waits := func() (calls int) {
+		_, _ = fmt.Sscanf(master.Info("Commandstats", "cmdstat_wait"), "calls=%d", &calls) // none yet leaves 0
+		return calls
+	}
+	opened, before := make(chan error, 1), waits()
+	go func() {
+		q, err := redisq.Open(t.Context(), master.Admin, redisq.Config{CallTimeout: time.Minute})
+		if err == nil {
+			q.Close()
+		}
+		opened <- err
+	}()
+	testredis.Eventually(t, "a WAIT has been repeated", func() bool {
+		return len(opened) > 0 || waits() >= before+3
+	})
+	replica.Thaw()
+	if err := <-opened; err != nil {
+		t.Fatal(err)
+	}
+}

@@ -75,7 +75,7 @@ func refuseEviction(ctx context.Context, rdb redis.UniversalClient) error {
 func (q *Queue) shardCount(ctx context.Context) (int, error) {
 	stored, err := newShard(q, 0, 1).setupCall(ctx, shardOp("setup.format"))
 	if err != nil {
-		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return 0, err
 	}
 	format, fallback := tokens(stored), 1
 	if _, ok := q.rdb.(*redis.ClusterClient); ok {

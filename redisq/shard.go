@@ -81,14 +81,13 @@ func (s *shard) suspect(ctx context.Context) {
 
 // setupCall runs ops that may be repeated freely, on a shard that may be empty. It returns the first one's answer.
 func (s *shard) setupCall(ctx context.Context, ops ...*op) (string, error) {
-	answers, err := newCaller(s, kindSetup, kindSetup, replyMemory).newCall(ops).execute(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	p := newPipe(newCaller(s, kindSetup, kindSetup, replyMemory), s.queue.config.CallTimeout)
+	go p.run(ctx) //nolint:errcheck // only a worker's pipe can be fenced
+	answers, err := p.doAll(ctx, ops)
 	if err != nil {
 		return "", err
-	}
-	for _, a := range answers {
-		if a.err != nil {
-			return "", a.err
-		}
 	}
 	return string(answers[0].line), nil
 }
