@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/redisq/redisqtest"
 	httpruntime "github.com/laneq/laneq/runtimes/http"
 	"github.com/laneq/laneq/runtimes/internal/agenttest"
 )
@@ -54,7 +56,22 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
+// startImpatient starts a worker that hardly waits for its agent.
+func startImpatient(t *testing.T) *rig {
+	r := newRig(t)
+	r.agent.Start()
+	runtime := newRuntime(t, r.agent.URL)
+	runtime.SetPatience(50 * time.Millisecond)
+	// No grace runs out within a test, so only the runtime can end a stopped run.
+	redisqtest.Work(t, r.Queue, redisq.WorkerConfig{AbortGrace: time.Hour}, runtime.Handle)
+	return r
+}
+
 func work(t *testing.T, s *agenttest.Stage, url string) (stop func()) {
+	return s.Work(newRuntime(t, url).Handle, nil)
+}
+
+func newRuntime(t *testing.T, url string) *httpruntime.Runtime {
 	runtime, err := httpruntime.New(httpruntime.Config{
 		URL: url, Headers: map[string]string{"Authorization": "Bearer agent"}, Logger: slog.New(slog.DiscardHandler),
 	})
@@ -62,7 +79,7 @@ func work(t *testing.T, s *agenttest.Stage, url string) (stop func()) {
 		t.Fatal(err)
 	}
 	t.Cleanup(runtime.Close)
-	return s.Work(runtime.Handle, nil)
+	return runtime
 }
 
 func (r *rig) next() *turn {

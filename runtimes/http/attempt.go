@@ -12,23 +12,18 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/laneq/laneq/internal/retryafter"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/setback"
+	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
-const (
-	// windDownTime is below the default abort grace, after which the run is fenced off.
-	windDownTime = 10 * time.Second
-
-	firstPause, longestPause = 250 * time.Millisecond, 10 * time.Second
-)
+const firstPause, longestPause = 250 * time.Millisecond, 10 * time.Second
 
 // attempt is one request to the agent, and the state that its callbacks share.
 type attempt struct {
@@ -73,7 +68,7 @@ func (r *Runtime) Handle(ctx context.Context, run *redisq.Run) (redisq.Reply, er
 	if a.windsDown && !errors.Is(context.Cause(ctx), redisq.ErrFenced) {
 		select {
 		case <-a.stopped:
-		case <-time.After(windDownTime):
+		case <-time.After(r.patience.windDown):
 		}
 	}
 	return redisq.Reply{}, context.Cause(ctx)
@@ -115,9 +110,7 @@ func (r *Runtime) post(a *attempt, token string) (redisq.Reply, error) {
 	}
 
 	response, err := r.client.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // the URL may hold a key, and a run's reason can end up in a chat
-	}
+	err = web.WithoutURL(err)
 	switch {
 	case err != nil && !connected.Load():
 		if ctx.Err() == nil {
@@ -135,15 +128,14 @@ func (r *Runtime) post(a *attempt, token string) (redisq.Reply, error) {
 }
 
 func (a *attempt) refused(response *http.Response) error {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
-	err := fmt.Errorf("the agent answered %s: %s", response.Status, strings.Join(strings.Fields(strings.ToValidUTF8(string(body), "")), " "))
+	err := fmt.Errorf("the agent answered %s: %s", response.Status, web.Excerpt(response))
 	after := retryafter.Read(response.Header)
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:
 		if after > 0 {
-			err = errors.Join(err, a.run.HoldLane(a.ctx, after))
+			return setback.RateLimited(a.ctx, a.run, err, after)
 		}
-		return a.postpone(err, after)
+		return a.postpone(err, 0)
 	case http.StatusServiceUnavailable:
 		return a.postpone(err, after)
 	case http.StatusBadGateway, http.StatusGatewayTimeout:
@@ -157,13 +149,8 @@ func (a *attempt) postpone(cause error, after time.Duration) error {
 	return redisq.Postpone(cause, cmp.Or(after, min(firstPause<<min(a.run.Attempt-1, 8), longestPause)))
 }
 
-// lost treats an agent that vanished in the middle of a run like a worker that did.
 func (a *attempt) lost(cause error) error {
-	err := fmt.Errorf("the agent was lost: %w", cause)
-	if slices.ContainsFunc(a.run.Messages, func(m redisq.Message) bool { return m.OnLost == redisq.OnLostFail }) {
-		return err
-	}
-	return redisq.Retry(err)
+	return setback.Lost(a.run, fmt.Errorf("the agent was lost: %w", cause))
 }
 
 func (a *attempt) readEvents(body io.Reader) (redisq.Reply, error) {

@@ -10,9 +10,6 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-// eventPatience is how long a steering call waits for the events that it says came before it.
-const eventPatience = 5 * time.Second
-
 func (r *Runtime) callbacks() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/steering/take", handle(r, call.takeSteering))
@@ -38,7 +35,7 @@ type takeRequest struct {
 }
 
 func (c call) takeSteering(ctx context.Context, request takeRequest) (any, error) {
-	eventCtx, cancel := context.WithTimeout(ctx, eventPatience)
+	eventCtx, cancel := context.WithTimeout(ctx, c.patience.events)
 	defer cancel()
 	if read := c.events.reach(eventCtx, request.AfterEvents); read < request.AfterEvents {
 		return nil, fmt.Errorf("%w: after_events is %d, but %d have arrived; flush each event", redisq.ErrInvalid, request.AfterEvents, read)

@@ -31,6 +31,14 @@ func TestTextSentBeforeATakeStaysInItsSegment(t *testing.T) {
 	equal(t, "reply", r.Ends("b", redisq.Completed).Reply.Segments, "first answer", "second answer")
 }
 
+func TestATakeThatCountsUnsentEventsIsRefusedAndTakesNothing(t *testing.T) {
+	r := startImpatient(t)
+	turn := r.begin()
+	r.Say("b")
+	turn.expect("/steering/take", `{"after_events":1}`, "invalid")
+	turn.expect("/steering/take", "", steer("b"))
+}
+
 func TestATakeCanWaitForASteer(t *testing.T) {
 	r := start(t)
 	turn := r.begin()

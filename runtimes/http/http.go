@@ -11,7 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -19,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // Config says where the agent is, and where it finds the worker. Only URL is required.
@@ -42,14 +43,23 @@ type Runtime struct {
 	client   *http.Client
 	server   *http.Server
 	attempts sync.Map // token -> *attempt
+	patience patience
+}
+
+// patience is how long the worker waits for an agent.
+type patience struct {
+	// events is for those that a steering call says came before it.
+	events time.Duration
+	// windDown is below the default abort grace, after which the run is fenced off.
+	windDown time.Duration
 }
 
 // New checks cfg and starts listening for callbacks. The agent need not be up yet.
 func New(cfg Config) (*Runtime, error) {
-	if !isHTTPURL(cfg.URL) {
+	if !web.IsURL(cfg.URL) {
 		return nil, errors.New("http runtime: the agent's URL must be an http or https URL")
 	}
-	if cfg.CallbackURL != "" && !isHTTPURL(cfg.CallbackURL) {
+	if cfg.CallbackURL != "" && !web.IsURL(cfg.CallbackURL) {
 		return nil, errors.New("http runtime: the callback URL must be an http or https URL")
 	}
 	for name, value := range cfg.Headers {
@@ -71,6 +81,7 @@ func New(cfg Config) (*Runtime, error) {
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
+	r.patience = patience{events: 5 * time.Second, windDown: 10 * time.Second}
 	r.server = &http.Server{Handler: r.callbacks(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() { _ = r.server.Serve(listener) }()
 	return r, nil
@@ -78,11 +89,6 @@ func New(cfg Config) (*Runtime, error) {
 
 // Close stops listening for callbacks.
 func (r *Runtime) Close() { _ = r.server.Close() }
-
-func isHTTPURL(text string) bool {
-	u, err := url.Parse(text)
-	return err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
-}
 
 func urlOf(listener net.Listener) string {
 	addr := listener.Addr().(*net.TCPAddr)

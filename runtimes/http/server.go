@@ -21,8 +21,9 @@ var (
 // call is one authorized callback.
 type call struct {
 	*attempt
-	w       http.ResponseWriter
-	request *http.Request
+	w        http.ResponseWriter
+	request  *http.Request
+	patience patience
 }
 
 // handle wraps a callback in what all of them need: the token check, the
@@ -40,7 +41,7 @@ func handle[Body any](r *Runtime, callback func(call, context.Context, Body) (an
 			writeProblem(w, err)
 			return
 		}
-		result, err := call{found.(*attempt), w, request}.during(func(c call, ctx context.Context) (any, error) {
+		result, err := call{found.(*attempt), w, request, r.patience}.during(func(c call, ctx context.Context) (any, error) {
 			return callback(c, ctx, body)
 		})
 		if err != nil {

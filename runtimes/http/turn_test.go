@@ -189,6 +189,16 @@ func TestAnAgentThatWindsDownCanSaveAfterAnAbort(t *testing.T) {
 	r.next().expect("/store/load", `{"name":"n"}`, `{"data":"Once","ids":[]}`)
 }
 
+func TestAWindDownThatIsNeverConfirmedEnds(t *testing.T) {
+	r := startImpatient(t)
+	turn := r.begin()
+	turn.emit(`{"type":"wind_down"}`, `{"type":"delta","text":"Once"}`)
+	r.Event(redisq.EventDelta)
+	r.Abort()
+	r.Ends("a", redisq.Aborted)
+	turn.expect("/store/save", `{"name":"n","data":"late"}`, "unauthorized")
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	const url = "http://127.0.0.1:9000"
 	for want, cfg := range map[string]httpruntime.Config{
