@@ -36,6 +36,7 @@ type Process struct {
 	stdin, stdout *os.File
 	lifeline      *os.File // the keeper acts when this closes
 	stderr        tail
+	secrets       *strings.Replacer
 	exited        chan struct{}
 	exitErr       error
 	closing       sync.Once
@@ -50,7 +51,7 @@ func Start(spec Spec) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{name: filepath.Base(program), exited: make(chan struct{})}
+	p := &Process{name: filepath.Base(program), secrets: masking(spec.Env), exited: make(chan struct{})}
 	keeper, err := p.startKeeper(program, spec)
 	if err != nil {
 		p.closePipes()
@@ -125,7 +126,7 @@ func (p *Process) Failure() error {
 	if p.exitErr != nil {
 		ending = p.exitErr.Error()
 	}
-	return fmt.Errorf("%s ended (%s) with stderr %q", p.name, ending, strings.TrimSpace(string(p.stderr)))
+	return fmt.Errorf("%s ended (%s) with stderr %q", p.name, ending, p.secrets.Replace(strings.TrimSpace(string(p.stderr))))
 }
 
 func (p *Process) closePipes() { closeAll(p.stdin, p.stdout, p.lifeline) }

@@ -123,3 +123,17 @@ func TestAMissingProgramIsNamed(t *testing.T) {
 		t.Fatalf("error: %v", err)
 	}
 }
+
+func TestAFailureDoesNotQuoteAKey(t *testing.T) {
+	p, err := child.Start(child.Spec{
+		Command: []string{"sh", "-c", `echo "bad key $KEY" >&2; exit 1`},
+		Env:     map[string]string{"KEY": "sk-0123456789abcdef"},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = io.Copy(io.Discard, p)
+	if failure := p.Failure().Error(); !strings.Contains(failure, `"bad key $KEY"`) {
+		t.Errorf("failure: %s", failure)
+	}
+}

@@ -1,6 +1,9 @@
 package child
 
-import "os"
+import (
+	"os"
+	"strings"
+)
 
 // inherited lists what a program gets of the worker's environment. A list of what to withhold
 // could never name every secret.
@@ -21,4 +24,17 @@ func environment(extra map[string]string) []string {
 		env = append(env, name+"="+value)
 	}
 	return env
+}
+
+// masking puts a variable's name in place of a value that is long enough to be a key.
+// A dying program may print its settings, and what it printed can end up in a chat.
+func masking(env map[string]string) *strings.Replacer {
+	const shortestKey = 12
+	var pairs []string
+	for name, value := range env {
+		if len(value) >= shortestKey {
+			pairs = append(pairs, value, "$"+name)
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
