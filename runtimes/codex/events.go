@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
+
+	"github.com/laneq/laneq/runtimes/internal/agent"
 )
 
 const (
@@ -17,10 +20,30 @@ type notification struct {
 	ThreadID string
 	Delta    string
 	Item     item
-	Turn     struct {
-		ID, Status string
-		Error      struct{ Message string }
+	Turn     turnState
+}
+
+type turnState struct {
+	ID, Status string
+	Error      struct {
+		Message string
+		// CodexErrorInfo is a name, or an object with the name as its only key.
+		CodexErrorInfo json.RawMessage
 	}
+}
+
+func (t turnState) failure() error {
+	err := fmt.Errorf("codex's turn ended as %s: %s", t.Status, t.Error.Message)
+	var byName map[string]struct{ HTTPStatusCode int }
+	_ = json.Unmarshal(t.Error.CodexErrorInfo, &byName)
+	limited := string(t.Error.CodexErrorInfo) == `"rateLimitExceeded"`
+	for _, info := range byName {
+		limited = info.HTTPStatusCode == http.StatusTooManyRequests
+	}
+	if limited {
+		return fmt.Errorf("%w: %w", agent.ErrRateLimited, err)
+	}
+	return err
 }
 
 type item struct{ Type, ClientID, Text, Tool string }
@@ -73,7 +96,7 @@ func (c *client) notice(method string, n notification) {
 		c.completed(n.Item)
 	case "turn/completed":
 		if n.Turn.Status != "completed" {
-			c.turn.End(fmt.Errorf("codex's turn ended as %s: %s", n.Turn.Status, n.Turn.Error.Message))
+			c.turn.End(n.Turn.failure())
 			return
 		}
 		if c.kind == compact {

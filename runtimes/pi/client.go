@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/agent"
@@ -123,13 +125,24 @@ func (c *client) messageEnded(raw json.RawMessage) error {
 		c.turn.Entered("", string(m.Content))
 	case m.Role != "assistant":
 	case m.StopReason == "error" || m.StopReason == "aborted":
-		c.failure = errors.New("pi's model call failed: " + m.ErrorMessage)
+		c.failure = modelFailure(m.ErrorMessage)
 		c.turn.Said("")
 	default:
 		c.failure = nil
 		c.turn.Said(string(m.Content))
 	}
 	return nil
+}
+
+// Pi gives only a text for a failure, in which most providers' status comes first.
+var rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|rate.?limit|too many requests`)
+
+func modelFailure(text string) error {
+	err := errors.New("pi's model call failed: " + text)
+	if rateLimitWording.MatchString(text) && !strings.Contains(text, "insufficient_quota") {
+		return fmt.Errorf("%w: %w", agent.ErrRateLimited, err)
+	}
+	return err
 }
 
 // dismiss declines an extension's dialog, since nobody is there to ask.

@@ -68,6 +68,16 @@ func (t *Turn) save(ctx context.Context) error {
 	return nil
 }
 
+// startAfresh drops a conversation that no longer fits the store. The file
+// only grows, so every later turn would do its work and then fail to save it.
+func (t *Turn) startAfresh(ctx context.Context, tooLarge error) error {
+	if err := t.run.Save(ctx, t.options.Name, nil); err != nil {
+		return errors.Join(tooLarge, err)
+	}
+	t.options.Logger.Warn("the conversation outgrew the store and was dropped", "session", t.run.Session, "error", tooLarge)
+	return fmt.Errorf("the conversation is full, and the next turn starts a new one: %w", tooLarge)
+}
+
 func (t *Turn) scan(file []byte) {
 	number := 0
 	for line := range bytes.Lines(file) {

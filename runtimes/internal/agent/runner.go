@@ -13,11 +13,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/child"
+	"github.com/laneq/laneq/runtimes/internal/setback"
 )
 
 // The defaults of [Options].
@@ -135,16 +135,13 @@ func (r *Runner) Run(ctx context.Context, run *redisq.Run, dialect func(*Turn) D
 	t := &Turn{options: r.Options, run: run}
 	t.dialect = dialect(t)
 	err = t.attempt(ctx, dir.path)
-	if ctx.Err() != nil && err != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
 		return redisq.Reply{}, context.Cause(ctx)
-	}
-	if (errors.Is(err, errAgentLost) || errors.Is(err, redisq.ErrUnavailable)) && repeatable(run) {
-		return redisq.Reply{}, redisq.Retry(err)
+	case errors.Is(err, errAgentLost), errors.Is(err, redisq.ErrUnavailable):
+		err = setback.Lost(run, err)
+	case errors.Is(err, ErrRateLimited):
+		err = setback.RateLimited(ctx, run, err, 0) // neither agent passes on Retry-After
 	}
 	return t.reply(), err
-}
-
-// repeatable treats a lost agent as the queue treats a lost worker.
-func repeatable(run *redisq.Run) bool {
-	return !slices.ContainsFunc(run.Messages, func(m redisq.Message) bool { return m.OnLost == redisq.OnLostFail })
 }

@@ -30,6 +30,9 @@ const (
 // Nudge is the prompt when the conversation already has all of the turn's messages, but no answer has been given.
 const Nudge = "[Your last reply did not reach the user. Carry on with the messages above, and give your whole answer.]"
 
+// ErrRateLimited, in a turn's outcome, holds the lane and has the turn tried again.
+var ErrRateLimited = errors.New("rate limited")
+
 var (
 	errAgentLost = errors.New("the agent was lost")
 	errNoText    = errors.New("the message has no text, and this agent does not read data")
@@ -78,6 +81,9 @@ func (t *Turn) attempt(ctx context.Context, dir string) error {
 	// The process is gone, so the file is final.
 	saveErr := t.save(context.WithoutCancel(ctx))
 	t.run.HandBack(t.batches.unrecordedIDs()...)
+	if errors.Is(saveErr, redisq.ErrTooLarge) {
+		return t.startAfresh(context.WithoutCancel(ctx), saveErr)
+	}
 	return cmp.Or(err, saveErr)
 }
 
