@@ -24,19 +24,19 @@ func TestTheReplyIsTheTextUnchanged(t *testing.T) {
 	}
 }
 
-// steered runs a prompt with a steer that is on offer from the start.
-func steered(t *testing.T, prompt string) []string {
+// steered runs a prompt with the steer "and more" on offer from the start.
+func steered(t *testing.T, delay time.Duration, prompt string) []string {
 	s := agenttest.NewStage(t)
-	started := make(chan struct{})
+	started := make(chan struct{}, 2)
 	offered := make(chan struct{})
 	s.Work(func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
-		close(started)
+		started <- struct{}{}
 		<-offered
 		// This also raises the hint, which would otherwise come when pub/sub brings it.
 		if err := run.AcceptSteering(ctx, true); err != nil {
 			return redisq.Reply{}, err
 		}
-		return echo.New(echo.Config{Delay: time.Microsecond})(ctx, run)
+		return echo.New(echo.Config{Delay: delay})(ctx, run)
 	}, nil)
 	s.Say(prompt)
 	<-started
@@ -46,13 +46,19 @@ func steered(t *testing.T, prompt string) []string {
 }
 
 func TestASteerIsTakenBetweenWords(t *testing.T) {
-	if got := steered(t, "one two three"); !slices.Equal(got, []string{"one ", "two three\nand more"}) {
+	if got := steered(t, time.Microsecond, "one two three"); !slices.Equal(got, []string{"one ", "two three\nand more"}) {
 		t.Errorf("segments %q", got)
 	}
 }
 
 func TestASteerIsTakenAfterTheLastWord(t *testing.T) {
-	if got := steered(t, "one"); !slices.Equal(got, []string{"one", "and more"}) {
+	if got := steered(t, time.Microsecond, "one"); !slices.Equal(got, []string{"one", "and more"}) {
+		t.Errorf("segments %q", got)
+	}
+}
+
+func TestWithoutDelayASteerGetsATurnOfItsOwn(t *testing.T) {
+	if got := steered(t, 0, "one"); !slices.Equal(got, []string{"and more"}) {
 		t.Errorf("segments %q", got)
 	}
 }
