@@ -9,7 +9,11 @@ const (
 	roleTool      = "tool"
 
 	forgottenResult = "[This result was removed to save space.]"
+	refusedResult   = "[This result was removed because the model's server refused it.]"
 )
+
+// framing is about what JSON adds to a message or a tool call.
+const framing = 64
 
 // message has the same form in the store and on the wire.
 type message struct {
@@ -35,7 +39,6 @@ type function struct {
 }
 
 func (m message) size() int {
-	const framing = 64
 	size := framing + len(m.Content) + len(m.Reasoning)
 	for _, call := range m.ToolCalls {
 		size += framing + len(call.Function.Name) + len(call.Function.Arguments)
@@ -109,4 +112,21 @@ func (c *conversation) trim(limit int) bool {
 		}
 	}
 	return size < before
+}
+
+// withdrawUnreadResults replaces the tool results that follow the model's latest response, and
+// reports whether there were any. A result is saved before the provider has seen it, so one that
+// the provider refuses would otherwise fail every later turn.
+func (c *conversation) withdrawUnreadResults() (withdrawn bool) {
+	for _, part := range [][]message{c.Current, c.Earlier} {
+		for i, m := range slices.Backward(part) {
+			if m.Role == roleAssistant {
+				return withdrawn
+			}
+			if m.Role == roleTool && m.Content != refusedResult {
+				part[i].Content, withdrawn = refusedResult, true
+			}
+		}
+	}
+	return withdrawn
 }

@@ -8,12 +8,15 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/laneq/laneq/runtimes/internal/child"
+	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // MCPServer is a source of tools: either a Command or a URL. All runs of a
@@ -36,10 +39,15 @@ type MCPServer struct {
 // startTimeout leaves room for a launcher such as npx to download the server first.
 const startTimeout = 2 * time.Minute
 
+var errUnreachable = errors.New("it does not answer")
+
 // connection is a session with one server, opened again when it has ended.
 type connection struct {
 	MCPServer
+	name   string
 	logger *slog.Logger
+	// doubted is set by a failed call. A server can hang, or forget the session, without ending it.
+	doubted atomic.Bool
 
 	// lock guards the fields below. Unlike a mutex, it lets an aborted run stop waiting.
 	lock    chan struct{}
@@ -47,23 +55,39 @@ type connection struct {
 	closed  bool
 }
 
-func newConnection(server MCPServer, logger *slog.Logger) *connection {
+func newConnection(name string, server MCPServer, logger *slog.Logger) *connection {
 	server.Timeout = cmp.Or(server.Timeout, 2*time.Minute)
-	return &connection{MCPServer: server, logger: logger, lock: make(chan struct{}, 1)}
+	return &connection{MCPServer: server, name: name, logger: logger.With("mcp_server", name), lock: make(chan struct{}, 1)}
+}
+
+func (s MCPServer) check() error {
+	switch {
+	case (s.Command == "") == (s.URL == ""):
+		return errors.New("it needs either a command or a URL")
+	case s.URL != "" && !web.IsURL(s.URL):
+		return errors.New("its URL must be an http or https URL")
+	case s.Timeout < 0:
+		return errors.New("its timeout must not be negative")
+	}
+	return nil
 }
 
 func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	session, err := c.open(ctx, nil)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w: %s", errUnreachable, describe(err))
 	}
 	var allowed []*mcp.Tool
 	var offered []string
 	for tool, err := range session.Tools(ctx, nil) {
 		if err != nil {
-			return nil, err
+			c.doubted.Store(true)
+			return nil, fmt.Errorf("%w: %s", errUnreachable, describe(err))
 		}
 		offered = append(offered, tool.Name)
 		if len(c.Tools) == 0 || slices.Contains(c.Tools, tool.Name) {
@@ -78,30 +102,43 @@ func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 	return allowed, nil
 }
 
+// callTool's errors are for the model.
 func (c *connection) callTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
 	var ended *mcp.ClientSession
 	for {
 		session, err := c.open(ctx, ended)
 		if err != nil {
-			// The cause may hold a URL or a program's output, which are not for the model.
-			c.logger.Warn("cannot reach the MCP server", "error", err)
+			// The cause may hold a program's output, which is not for the model.
+			c.logger.Warn("cannot reach the MCP server", "error", describe(err))
 			return nil, errors.New("the tool's server is unavailable")
 		}
-		result, err := session.CallTool(ctx, params)
-		switch {
-		case ended == nil && (errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed)):
-			ended = session // the session was over before this call, so the tool has not run
-		case errors.Is(err, context.DeadlineExceeded):
-			return nil, fmt.Errorf("the tool did not answer within %s", c.Timeout)
-		default:
-			return result, withoutURL(err)
+		callCtx, cancel := context.WithTimeout(ctx, c.Timeout)
+		result, err := session.CallTool(callCtx, params)
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return result, err
 		}
+		if ended == nil && (errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed)) {
+			ended = session // the session was over before this call, so the tool has not run
+			continue
+		}
+		c.doubted.Store(true)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil, fmt.Errorf("the tool did not answer within %s", c.Timeout)
+		}
+		return nil, errors.New(describe(err))
 	}
 }
 
-// open returns the current session, or a new one if the caller found that one ended.
+// describe leaves out the server's URL, which often holds its key. The SDK flattens
+// some network errors to text, where unwrapping cannot remove it.
+func describe(err error) string {
+	return quotedURL.ReplaceAllString(err.Error(), "[URL]")
+}
+
+var quotedURL = regexp.MustCompile(`(?i)"https?://[^"]*"`)
+
+// open returns the current session, or a new one if that has ended or no longer works.
 func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.ClientSession, error) {
 	select {
 	case c.lock <- struct{}{}:
@@ -112,22 +149,31 @@ func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.C
 	if c.closed {
 		return nil, mcp.ErrConnectionClosed
 	}
-	if c.session != nil && c.session != ended {
-		return c.session, nil
+	if c.session == nil || c.session == ended || c.doubted.Load() && !c.answers(ctx) {
+		if ctx.Err() != nil {
+			return nil, ctx.Err() // a stopped run has learnt nothing about the session that others share
+		}
+		c.disconnect()
+		session, err := c.connect(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.session = session
 	}
-	c.disconnect()
-	session, err := c.connect(ctx)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	c.session = session
-	return session, nil
+	c.doubted.Store(false)
+	return c.session, nil
+}
+
+func (c *connection) answers(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	_, err := c.session.ListTools(ctx, nil)
+	return err == nil
 }
 
 func (c *connection) connect(ctx context.Context) (*mcp.ClientSession, error) {
-	if (c.Command == "") == (c.URL == "") {
-		return nil, errors.New("it needs either a command or a URL")
-	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
 	client := mcp.NewClient(&mcp.Implementation{Name: "laneq", Version: "1"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}})
 	if c.URL != "" {
 		endpoint, err := url.Parse(c.URL)
@@ -163,14 +209,6 @@ func (c *connection) disconnect() {
 		_ = c.session.Close()
 		c.session = nil
 	}
-}
-
-// withoutURL drops the address from a network error, since a server's URL often holds its key.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 // withHeaders adds headers to requests for one origin, so that a redirect cannot take them elsewhere.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"regexp"
@@ -14,18 +13,18 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/internal/retryafter"
+	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // model is a client of the chat completions endpoint.
 type model struct {
 	cfg      Config
 	endpoint string
-	tools    []toolDefinition
 }
 
 // complete makes one streamed call. It calls onChunk for each sign of life, with
 // any new text. With an error it returns the text that had arrived.
-func (m *model) complete(ctx context.Context, history []message, onChunk func(text string)) (message, error) {
+func (m *model) complete(ctx context.Context, history []message, tools []toolDefinition, onChunk func(text string)) (message, error) {
 	// Some providers refuse an assistant message with nothing in it.
 	history = slices.DeleteFunc(history, func(m message) bool {
 		return m.Role == roleAssistant && m.Content == "" && len(m.ToolCalls) == 0
@@ -34,8 +33,8 @@ func (m *model) complete(ctx context.Context, history []message, onChunk func(te
 		history = slices.Insert(history, 0, message{Role: roleSystem, Content: m.cfg.SystemPrompt})
 	}
 	fields := map[string]any{"model": m.cfg.Model, "messages": history, "stream": true}
-	if len(m.tools) > 0 {
-		fields["tools"] = m.tools
+	if len(tools) > 0 {
+		fields["tools"] = tools
 	}
 	maps.Copy(fields, m.cfg.Params)
 	body, err := json.Marshal(fields)
@@ -52,7 +51,7 @@ func (m *model) complete(ctx context.Context, history []message, onChunk func(te
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return message{}, fmt.Errorf("calling the model: %w", withoutURL(err))
+		return message{}, fmt.Errorf("calling the model: %w", web.WithoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -69,8 +68,7 @@ type refusal struct {
 }
 
 func (m *model) readRefusal(response *http.Response) *refusal {
-	data, _ := io.ReadAll(io.LimitReader(response.Body, 1<<10))
-	body := strings.Join(strings.Fields(strings.ToValidUTF8(string(data), "")), " ")
+	body := web.Excerpt(response)
 	if m.cfg.APIKey != "" {
 		// Servers quote a wrong key, and a run's reason can end up in a chat.
 		body = strings.ReplaceAll(body, m.cfg.APIKey, "[key]")
@@ -84,14 +82,28 @@ func (r *refusal) Error() string {
 
 func (r *refusal) temporary() bool {
 	if r.status == http.StatusTooManyRequests {
-		return !strings.Contains(r.body, "insufficient_quota")
+		return !strings.Contains(r.body, "insufficient_quota") && !r.tooLong()
 	}
 	return r.status == http.StatusRequestTimeout || r.status >= http.StatusInternalServerError
 }
 
 // Servers share no code for a request that exceeds the model's context.
-var overflowWording = regexp.MustCompile(`(?i)context.(length|size|window)|too long`)
+var overflowWording = regexp.MustCompile(`(?i)context.(length|size|window|limit)|too (long|large)|too many (input )?tokens|` +
+	`maximum (prompt length|number of tokens|model length)|reduce the length|max_new_tokens`)
 
 func (r *refusal) tooLong() bool {
-	return r.status == http.StatusRequestEntityTooLarge || r.status == http.StatusBadRequest && overflowWording.MatchString(r.body)
+	switch r.status {
+	case http.StatusRequestEntityTooLarge:
+		return true
+	case http.StatusBadRequest, http.StatusUnprocessableEntity:
+		return overflowWording.MatchString(r.body)
+	case http.StatusTooManyRequests: // for a request above a whole minute's allowance of tokens
+		return strings.Contains(r.body, "Request too large")
+	}
+	return false
+}
+
+// ofContent reports whether the server may have objected to what the messages hold.
+func (r *refusal) ofContent() bool {
+	return r.tooLong() || r.status == http.StatusBadRequest || r.status == http.StatusUnprocessableEntity
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // Config describes the model and its tools. Only Model is required.
@@ -33,8 +34,8 @@ type Config struct {
 	// MaxToolRounds fails a run whose model asks for more tool batches than this
 	// after the latest message from a user. Default 50.
 	MaxToolRounds int
-	// RetryBackoff is the pause before a failed model call is repeated, and doubles
-	// for the second repeat. Default 500 ms.
+	// RetryBackoff is the pause before a failed model call, or the first connection
+	// to an MCP server, is repeated. It doubles each time. Default 500 ms.
 	RetryBackoff time.Duration
 	// MCPServers supply the tools, by server name.
 	MCPServers map[string]MCPServer
@@ -49,7 +50,8 @@ type Runtime struct {
 	tools *toolbox
 }
 
-// New checks cfg, connects to its MCP servers and reads their tools.
+// New checks cfg, connects to its MCP servers and reads their tools. A server
+// at a URL may be down: the model gets its tools once it answers.
 func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	cfg.BaseURL = cmp.Or(cfg.BaseURL, "https://api.openai.com/v1")
 	cfg.HistoryBytes = cmp.Or(cfg.HistoryBytes, 256<<10)
@@ -57,9 +59,9 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 	cfg.RetryBackoff = cmp.Or(cfg.RetryBackoff, 500*time.Millisecond)
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 
-	base, err := url.Parse(cfg.BaseURL)
+	endpoint, err := url.JoinPath(cfg.BaseURL, "chat/completions")
 	switch {
-	case err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https":
+	case err != nil || !web.IsURL(endpoint):
 		return nil, errors.New("openai: the base URL must be an http or https URL, such as http://127.0.0.1:11434/v1")
 	case cfg.Model == "":
 		return nil, errors.New("openai: no model is named")
@@ -71,15 +73,11 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 			return nil, fmt.Errorf("openai: params must not set %q", reserved)
 		}
 	}
-	tools, err := openToolbox(ctx, cfg.MCPServers, cfg.Logger)
+	tools, err := openToolbox(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("openai: %w", err)
 	}
-	return &Runtime{cfg: cfg, tools: tools, model: model{
-		cfg:      cfg,
-		endpoint: base.JoinPath("chat/completions").String(),
-		tools:    tools.definitions,
-	}}, nil
+	return &Runtime{cfg: cfg, tools: tools, model: model{cfg: cfg, endpoint: endpoint}}, nil
 }
 
 // Handle is a [redisq.Handler].

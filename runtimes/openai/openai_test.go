@@ -233,6 +233,42 @@ func TestRetryAfterCountsNoFailure(t *testing.T) {
 	r.Ends("a", redisq.Completed)
 }
 
+func TestARateLimitWithoutATimeHoldsTheLaneOnceItPersists(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	for range 3 {
+		r.model.Next().Fail(http.StatusTooManyRequests, "slow down")
+	}
+	r.LiftHold()
+	r.asked("user: a").Answer("A")
+	r.Ends("a", redisq.Completed)
+}
+
+func TestAKeepAliveIsNoBreakInTheStream(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.Say("a")
+	call := r.model.Next()
+	call.Event("")
+	call.Answer("A")
+	r.Ends("a", redisq.Completed)
+}
+
+func TestEachWayOfSayingTooLongShortensTheConversation(t *testing.T) {
+	r := start(t, openai.Config{})
+	r.exchange("first", strings.Repeat("x", 1000))
+	for reason, status := range map[string]int{
+		"The input token count exceeds the maximum number of tokens allowed": 400,
+		"Please reduce the length of the messages":                           400,
+		"inputs tokens + max_new_tokens must be <= 4096":                     422,
+		"Request too large for this model on tokens per min":                 429,
+	} {
+		r.Say(reason)
+		r.model.Next().Fail(status, reason)
+		r.asked("user: " + reason).Answer(strings.Repeat("x", 1000))
+		r.Ends(reason, redisq.Completed)
+	}
+}
+
 func TestTheOldestExchangesAreForgotten(t *testing.T) {
 	r := start(t, openai.Config{HistoryBytes: 3000})
 	var call *modeltest.Call
@@ -291,6 +327,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		`must not set "stream"`:       {Model: "m", Params: map[string]any{"stream": false}},
 		"negative":                    {Model: "m", HistoryBytes: -1},
 		`"files": it needs either`:    servers(openai.MCPServer{}),
+		"its URL must be":             servers(openai.MCPServer{URL: "localhost:3000"}),
 		"no-such-program":             servers(openai.MCPServer{Command: "no-such-program"}),
 		"the reason that it gave":     servers(openai.MCPServer{Command: "sh", Args: []string{"-c", "echo the reason that it gave >&2; exit 3"}}),
 		`it has no tool "ecco", only`: servers(openai.MCPServer{URL: serveTools(t).URL, Tools: []string{"ecco"}}),

@@ -44,6 +44,9 @@ func readStream(response *http.Response, onChunk func(text string)) (message, er
 	finished := false
 	events := ssestream.NewDecoder(response)
 	for events.Next() && !bytes.HasPrefix(events.Event().Data, []byte("[DONE]")) {
+		if len(bytes.TrimSpace(events.Event().Data)) == 0 {
+			continue // a keep-alive
+		}
 		var c chunk
 		if err := json.Unmarshal(events.Event().Data, &c); err != nil {
 			return whole.message(), fmt.Errorf("the model's stream is malformed: %w", err)
@@ -108,6 +111,7 @@ func (a *accumulator) callFor(f toolFragment) *partialCall {
 		}
 		break
 	}
+	a.size += framing + len(f.ID)
 	a.calls = append(a.calls, &partialCall{toolFragment: f})
 	return a.calls[len(a.calls)-1]
 }
@@ -125,13 +129,15 @@ func (a *accumulator) message() message {
 	return m
 }
 
-// withValidArguments is for the history: servers that parse past tool calls
-// would refuse every later request over one that is not JSON.
-func withValidArguments(calls []toolCall) []toolCall {
+// wellFormed is for the history: servers that check past tool calls would refuse
+// every later request over a bad name, or arguments that are not a JSON object.
+func wellFormed(calls []toolCall) []toolCall {
 	calls = slices.Clone(calls)
 	for i := range calls {
-		if arguments := &calls[i].Function.Arguments; !json.Valid([]byte(*arguments)) {
-			*arguments = "{}"
+		f := &calls[i].Function
+		f.Name = functionName(cmp.Or(f.Name, "unnamed"))
+		if _, err := f.parseArguments(); err != nil {
+			f.Arguments = "{}"
 		}
 	}
 	return calls

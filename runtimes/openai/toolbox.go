@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"log/slog"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -18,18 +19,23 @@ import (
 const (
 	maxNameLength  = 64
 	maxResultBytes = 64 << 10
+	longestPause   = 30 * time.Second // between tries of a server that has never answered
 )
 
 // toolbox holds the tools of every MCP server under the names that the model uses.
 type toolbox struct {
 	connections []*connection
-	definitions []toolDefinition
-	byName      map[string]tool
+	// awaiting has a goroutine for each server that has not answered yet.
+	awaiting     sync.WaitGroup
+	stopAwaiting context.CancelFunc
+
+	mu     sync.Mutex
+	byName map[string]tool
 }
 
 type tool struct {
+	*mcp.Tool
 	server *connection
-	name   string
 }
 
 type toolDefinition struct {
@@ -41,13 +47,18 @@ type toolDefinition struct {
 	} `json:"function"`
 }
 
-func openToolbox(ctx context.Context, servers map[string]MCPServer, logger *slog.Logger) (*toolbox, error) {
-	box := &toolbox{byName: map[string]tool{}}
-	// The same order on every worker keeps the provider's prompt cache warm.
-	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		server := newConnection(servers[name], logger.With("mcp_server", name))
+func openToolbox(ctx context.Context, cfg Config) (*toolbox, error) {
+	lifetime, stop := context.WithCancel(context.WithoutCancel(ctx))
+	box := &toolbox{byName: map[string]tool{}, stopAwaiting: stop}
+	for _, name := range slices.Sorted(maps.Keys(cfg.MCPServers)) {
+		server := newConnection(name, cfg.MCPServers[name], cfg.Logger)
 		box.connections = append(box.connections, server)
-		if err := box.addTools(ctx, name, server); err != nil {
+		err := box.addTools(ctx, server)
+		switch {
+		case errors.Is(err, errUnreachable) && server.URL != "" && ctx.Err() == nil:
+			// Another service's outage must not keep a fleet from starting.
+			box.awaiting.Go(func() { box.await(lifetime, server, err, cfg.RetryBackoff) })
+		case err != nil:
 			box.close()
 			return nil, fmt.Errorf("MCP server %q: %w", name, err)
 		}
@@ -55,24 +66,59 @@ func openToolbox(ctx context.Context, servers map[string]MCPServer, logger *slog
 	return box, nil
 }
 
-func (b *toolbox) addTools(ctx context.Context, serverName string, server *connection) error {
+// await tries a server that has failed with err, until it has its tools.
+func (b *toolbox) await(ctx context.Context, server *connection, err error, pause time.Duration) {
+	for ; err != nil; err = b.addTools(ctx, server) {
+		if ctx.Err() == nil {
+			server.logger.Warn("running without this MCP server's tools until it answers", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+			pause = min(2*pause, longestPause)
+		}
+	}
+	server.logger.Info("the MCP server's tools are available")
+}
+
+func (b *toolbox) addTools(ctx context.Context, server *connection) error {
 	tools, err := server.listTools(ctx)
 	if err != nil {
 		return err
 	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	byName := maps.Clone(b.byName)
 	for _, t := range tools {
-		name := functionName(serverName + "__" + t.Name)
-		if _, taken := b.byName[name]; taken {
+		name := functionName(server.name + "__" + t.Name)
+		if _, taken := byName[name]; taken {
 			return fmt.Errorf("two tools are named %q", name)
 		}
-		b.byName[name] = tool{server, t.Name}
+		byName[name] = tool{t, server}
+	}
+	b.byName = byName
+	return nil
+}
+
+// current returns a map that is replaced, never changed.
+func (b *toolbox) current() map[string]tool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.byName
+}
+
+// definitions has the same order on every worker, which keeps the provider's prompt cache warm.
+func (b *toolbox) definitions() (definitions []toolDefinition) {
+	tools := b.current()
+	for _, name := range slices.Sorted(maps.Keys(tools)) {
 		definition := toolDefinition{Type: "function"}
 		definition.Function.Name = name
-		definition.Function.Description = t.Description
-		definition.Function.Parameters = t.InputSchema
-		b.definitions = append(b.definitions, definition)
+		definition.Function.Description = tools[name].Description
+		definition.Function.Parameters = tools[name].InputSchema
+		definitions = append(definitions, definition)
 	}
-	return nil
+	return definitions
 }
 
 var notInFunctionName = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
@@ -87,15 +133,15 @@ func functionName(name string) string {
 }
 
 func (b *toolbox) call(ctx context.Context, f function) (string, error) {
-	t, known := b.byName[f.Name]
+	t, known := b.current()[f.Name]
 	if !known {
 		return "", fmt.Errorf("there is no tool named %q", f.Name)
 	}
-	var arguments map[string]json.RawMessage
-	if err := json.Unmarshal([]byte(f.Arguments), &arguments); err != nil || arguments == nil {
-		return "", fmt.Errorf("the arguments are not a JSON object: %s", f.Arguments)
+	arguments, err := f.parseArguments()
+	if err != nil {
+		return "", err
 	}
-	result, err := t.server.callTool(ctx, &mcp.CallToolParams{Name: t.name, Arguments: arguments})
+	result, err := t.server.callTool(ctx, &mcp.CallToolParams{Name: t.Name, Arguments: arguments})
 	if err != nil {
 		return "", err
 	}
@@ -105,7 +151,16 @@ func (b *toolbox) call(ctx context.Context, f function) (string, error) {
 	return resultText(result), nil
 }
 
+func (f function) parseArguments() (arguments map[string]json.RawMessage, err error) {
+	if err := json.Unmarshal([]byte(f.Arguments), &arguments); err != nil || arguments == nil {
+		return nil, fmt.Errorf("the arguments are not a JSON object: %s", f.Arguments)
+	}
+	return arguments, nil
+}
+
 func (b *toolbox) close() {
+	b.stopAwaiting()
+	b.awaiting.Wait()
 	for _, server := range b.connections {
 		server.close()
 	}

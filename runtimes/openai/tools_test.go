@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -32,6 +33,10 @@ func TestMain(m *testing.M) {
 	server := mcp.NewServer(&mcp.Implementation{Name: "local"}, nil)
 	addTool(server, "env", func(context.Context, string) (string, error) { return strings.Join(os.Environ(), "\n"), nil })
 	addTool(server, "crash", func(context.Context, string) (string, error) { os.Exit(1); return "", nil })
+	addTool(server, "freeze", func(context.Context, string) (string, error) {
+		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		select {}
+	})
 	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
@@ -56,6 +61,8 @@ type toolServer struct {
 	// restart forgets every MCP session.
 	restart func()
 	token   atomic.Value
+	// intercept, if set, sees each request first and reports whether it has answered.
+	intercept atomic.Pointer[func(http.ResponseWriter, *http.Request) bool]
 }
 
 func serveTools(t *testing.T) *toolServer {
@@ -82,7 +89,9 @@ func serveTools(t *testing.T) *toolServer {
 	s.restart()
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.token.Store(r.Header.Get("Authorization"))
-		handler.Load().ServeHTTP(w, r)
+		if intercept := s.intercept.Load(); intercept == nil || !(*intercept)(w, r) {
+			handler.Load().ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(listener.Close)
 	s.URL = listener.URL
@@ -132,11 +141,13 @@ func TestTheBoundaryFallsAfterTheWholeToolBatch(t *testing.T) {
 	equal(t, "tool events", reported, "t__wait start", "t__wait end", "t__echo start", "t__echo end")
 }
 
+var validName = regexp.MustCompile(`^[\w-]{1,64}$`)
+
 func TestEveryToolIsOfferedUnderAValidNameOfItsOwn(t *testing.T) {
 	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{Tools: []string{"a.b", "a_b"}})
 	var batch []modeltest.Function
 	for _, tool := range call.Tools {
-		if !regexp.MustCompile(`^[\w-]{1,64}$`).MatchString(tool.Function.Name) {
+		if !validName.MatchString(tool.Function.Name) {
 			t.Errorf("providers refuse the name %q", tool.Function.Name)
 		}
 		contains(t, tool.Function.Description, "Does a")
@@ -144,7 +155,7 @@ func TestEveryToolIsOfferedUnderAValidNameOfItsOwn(t *testing.T) {
 		batch = append(batch, modeltest.Function{Name: tool.Function.Name})
 	}
 	call.UseTools(append(batch, use("t__echo", "not allowed"))...)
-	equal(t, "results", r.model.Next().Texts("tool"), "dot", "underscore", `Error: there is no tool named "t__echo"`)
+	equal(t, "results", r.model.Next().Texts("tool"), "underscore", "dot", `Error: there is no tool named "t__echo"`)
 }
 
 func TestAToolsFailureIsAResultForTheModel(t *testing.T) {
@@ -244,6 +255,82 @@ func TestARestartedHTTPServerIsUsedAgain(t *testing.T) {
 	equal(t, "results", r.model.Next().Texts("tool"), "back")
 }
 
+func TestAServerThatRefusesItsOldSessionIsConnectedAgain(t *testing.T) {
+	r, tools, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
+	// Many servers answer an unknown session with 400 instead of 404.
+	tools.intercept.Store(new(func(w http.ResponseWriter, request *http.Request) bool {
+		if request.Header.Get("Mcp-Session-Id") == "" {
+			tools.intercept.Store(nil)
+			return false
+		}
+		http.Error(w, `{"jsonrpc":"2.0","id":1,"error":{"code":-32000,"message":"No valid session"}}`, http.StatusBadRequest)
+		return true
+	}))
+	call.UseTools(use("t__echo", "lost"), use("t__echo", "back"))
+	results := r.model.Next().Texts("tool")
+	contains(t, results[0], "Error: ")
+	equal(t, "second result", results[1:], "back")
+}
+
+func hangUp(http.ResponseWriter, *http.Request) bool { panic(http.ErrAbortHandler) }
+
+func TestAServerMayBeDownAtTheStartOrLater(t *testing.T) {
+	tools := serveTools(t)
+	tools.intercept.Store(new(hangUp))
+	r := start(t, openai.Config{MCPServers: map[string]openai.MCPServer{"t": {URL: tools.URL + "?key=hush"}}})
+	if offered := r.exchange("a", "A").Tools; len(offered) > 0 {
+		t.Errorf("tools %+v", offered)
+	}
+
+	tools.intercept.Store(nil)
+	turns := 0
+	testredis.Eventually(t, "the tools are offered", func() bool {
+		turns++
+		return len(r.exchange(fmt.Sprint(turns), "ok").Tools) > 0
+	})
+
+	tools.intercept.Store(new(hangUp))
+	r.Say("b")
+	r.model.Next().UseTools(use("t__echo", "lost"))
+	call := r.model.Next()
+	if result := call.Texts("tool")[0]; !strings.HasPrefix(result, "Error: ") || strings.Contains(result, "hush") {
+		t.Errorf("result %q", result)
+	}
+	tools.intercept.Store(nil)
+	call.UseTools(use("t__echo", "back"))
+	equal(t, "result", r.model.Next().Texts("tool")[1:], "back")
+}
+
+func TestAResultThatTheProviderRefusesIsWithdrawn(t *testing.T) {
+	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
+	call.UseTools(use("t__echo", "fine"))
+	r.model.Next().UseTools(use("t__echo", "forbidden"))
+	r.model.Next().Fail(http.StatusBadRequest, "content policy")
+	const withdrawn = "[This result was removed because the model's server refused it.]"
+	call = r.model.Next()
+	equal(t, "results", call.Texts("tool"), "fine", withdrawn)
+	call.Fail(http.StatusBadRequest, "still no")
+	r.Ends("a", redisq.Failed)
+
+	// The store still has the result, so the next turn meets it too.
+	r.Say("b")
+	r.model.Next().Fail(http.StatusBadRequest, "content policy")
+	r.model.Next().Answer("B")
+	r.Ends("b", redisq.Completed)
+	equal(t, "results", r.exchange("c", "C").Texts("tool"), "fine", withdrawn)
+}
+
+func TestAMalformedCallIsStoredInAFormThatProvidersAccept(t *testing.T) {
+	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
+	call.UseTools(modeltest.Function{Name: "made up.tool", Arguments: "[1]"}, modeltest.Function{Arguments: "null"})
+	stored := r.model.Next().Messages[1].ToolCalls
+	for i := range 2 {
+		if f := stored[i].Function; !validName.MatchString(f.Name) || f.Arguments != "{}" {
+			t.Errorf("stored as %+v", f)
+		}
+	}
+}
+
 func TestAStdioServerSeesNoSecretsAndIsRestarted(t *testing.T) {
 	for _, name := range []string{"LANEQ_TOKEN", "LANEQ_ADMIN_TOKEN", "LANEQ_REDIS_URL", "OPENAI_API_KEY"} {
 		t.Setenv(name, "hush")
@@ -259,4 +346,20 @@ func TestAStdioServerSeesNoSecretsAndIsRestarted(t *testing.T) {
 	if strings.Contains(results[1], "hush") {
 		t.Errorf("the server's environment has a secret:\n%s", results[1])
 	}
+}
+
+func TestAFrozenStdioServerIsReplaced(t *testing.T) {
+	t.Parallel()
+	r := start(t, openai.Config{MaxToolRounds: 1000, MCPServers: map[string]openai.MCPServer{
+		"local": {Command: os.Args[0], Env: map[string]string{serveStdio: "yes"}, Timeout: 300 * time.Millisecond},
+	}})
+	r.Say("a")
+	r.model.Next().UseTools(use("local__freeze", ""))
+	call := r.model.Next()
+	contains(t, call.Texts("tool")[0], "did not answer")
+	testredis.Eventually(t, "a tool answers again", func() bool {
+		call.UseTools(use("local__env", ""))
+		call = r.model.Next()
+		return strings.Contains(strings.Join(call.Texts("tool"), ""), serveStdio)
+	})
 }

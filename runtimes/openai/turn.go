@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/setback"
 )
 
 const (
@@ -121,7 +122,7 @@ func (t *turn) step(ctx context.Context) error {
 	if len(calls) > 0 && t.history.toolRounds() >= t.cfg.MaxToolRounds {
 		return fmt.Errorf("the model still had no answer after %d rounds of tool calls", t.cfg.MaxToolRounds)
 	}
-	response.ToolCalls = withValidArguments(calls)
+	response.ToolCalls = wellFormed(calls)
 	t.history.add(response)
 	firstResult := len(t.history.Current)
 	for _, call := range calls {
@@ -167,7 +168,7 @@ func (t *turn) ask(ctx context.Context) (message, error) {
 	for failures := 0; ; {
 		write := t.writer()
 		t.run.Progress(redisq.ActivityModel)
-		response, err := t.model.complete(ctx, t.history.messages(), func(text string) {
+		response, err := t.model.complete(ctx, t.history.messages(), t.tools.definitions(), func(text string) {
 			write(text)
 			t.run.Progress(redisq.ActivityModel)
 		})
@@ -177,13 +178,13 @@ func (t *turn) ask(ctx context.Context) (message, error) {
 			return response, nil
 		case ctx.Err() != nil:
 			return response, context.Cause(ctx)
-		case refused && refusal.tooLong() && t.history.trim(t.history.size()/2):
+		case refused && refusal.tooLong() && t.history.trim(t.history.size()/2),
+			refused && refusal.ofContent() && t.history.withdrawUnreadResults():
 			continue
 		case refused && !refusal.temporary(), errors.Is(err, errRunaway):
 			return response, err
-		case refused && refusal.status == http.StatusTooManyRequests && refusal.retryAfter > 0:
-			err = errors.Join(err, t.run.HoldLane(ctx, refusal.retryAfter))
-			return response, redisq.Postpone(err, refusal.retryAfter)
+		case refused && refusal.status == http.StatusTooManyRequests && (refusal.retryAfter > 0 || failures == repeats):
+			return response, setback.RateLimited(ctx, t.run, err, refusal.retryAfter)
 		case response.Content != "" || failures == repeats:
 			// Only a new attempt can take back text that readers have seen.
 			return response, redisq.Retry(err)
