@@ -78,6 +78,16 @@ func (q *Queue) Deliver(ctx context.Context, destination string, cfg DeliveryCon
 	return context.Cause(serving)
 }
 
+// HasConsumer reports whether [Queue.Deliver] has ever served the destination, in any process.
+// [Queue.Send] accepts any name, so this is how to tell a misspelt one.
+func (q *Queue) HasConsumer(ctx context.Context, destination string) (bool, error) {
+	if err := checkRequired("destination", destination); err != nil {
+		return false, err
+	}
+	a := q.shards[0].reads.do(ctx, shardOp("deliver.registered", escape(destination)))
+	return a.line == "1", a.err
+}
+
 type deliverer struct {
 	queue   *Queue
 	token   string

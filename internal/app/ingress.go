@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/laneq/laneq/diagnostics"
 	"github.com/laneq/laneq/internal/api"
@@ -55,9 +57,10 @@ func ingressPart(env config.IngressEnv, ready func(url string)) (part, error) {
 		}
 		p.metrics.MustRegister(diagnostics.NewCollector(p.queue))
 		page := dashboard.Handler()
+		send := delivery.RefuseUnknown(p.queue, slices.Collect(maps.Keys(p.file.Destinations)))
 		cfg := api.Config{
 			Queue: p.queue, Access: access, Version: Version(), Logger: p.log,
-			Send: p.tracer.Send(p.queue.Send), MaxReaders: env.MaxReaders, MaxWaiters: env.MaxWaiters,
+			Send: p.tracer.Send(send), MaxReaders: env.MaxReaders, MaxWaiters: env.MaxWaiters,
 			Mounts: map[string]http.Handler{"GET /{$}": page, "GET /assets/": page, "GET /metrics": p.metricsHandler()},
 		}
 		cfg.WebSocket = openclaw.New(ctx, openclaw.Config{

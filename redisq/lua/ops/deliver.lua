@@ -48,6 +48,12 @@ local function register(name, destination, overrule, queued, started, preview_ms
   end
 end
 
+-- Answers "1" if a deliverer has ever registered the destination. It does not make one, as a send does.
+function deliver.registered(name)
+  local stored = redis.call('HGET', keys.destinations, name)
+  return stored and cjson.decode(stored).queued ~= nil and '1' or '0'
+end
+
 -- Answers "NOW MS_TO_NEXT", with each claimed entry and its reply attached. MS_TO_NEXT is 0 if nothing is pending.
 function deliver.claim(name, count, claim_ms, ...)
   local destination = outbox.destination(name)
