@@ -1,6 +1,7 @@
 package app_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -78,6 +79,7 @@ func TestAMistakeStopsStartUpAndIsNamed(t *testing.T) {
 		{"worker", "LANEQ_RUNTIME=", "LANEQ_RUNTIME is required"},
 		{"worker", "LANEQ_RUNTIME=gpt", "echo"},
 		{"worker", "LANEQ_CONCURRENCY=many", "LANEQ_CONCURRENCY"},
+		{"worker", "LANEQ_CONCURRENCY=0", "LANEQ_CONCURRENCY must be at least 1"},
 		{"worker", "LANEQ_LISTEN=127.0.0.1", "LANEQ_LISTEN"},
 		{"ingress", "LANEQ_LISTEN=:0", "without a token"},
 		{"ingress", "LANEQ_LOG_FORMAT=xml", "LANEQ_LOG_FORMAT"},
@@ -119,6 +121,11 @@ func TestBothProgramsServeAndStopCleanly(t *testing.T) {
 		t.Errorf("the ingress's exit code is %d", code)
 	}
 	contains(t, ingress.Log(), `"msg":"queue open"`)
+}
+
+func TestAnIngressRefusesAMisspeltDestination(t *testing.T) {
+	_, err := client.New(newFleet(t).Ingress().URL, "").Send(t.Context(), "s", client.Input{Text: "hello", Deliver: "bto"}, 0)
+	contains(t, fmt.Sprint(err), `deliver "bto"`)
 }
 
 func TestACronRunsAgentWorksUnderCronNested(t *testing.T) {

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"github.com/laneq/laneq/diagnostics"
@@ -29,6 +30,9 @@ func workerPart(env config.WorkerEnv) (part, error) {
 	build, err := findRuntime(env.Runtime)
 	if err != nil {
 		return nil, err
+	}
+	if env.Concurrency < 1 {
+		return nil, errors.New("LANEQ_CONCURRENCY must be at least 1")
 	}
 	return func(ctx context.Context, p *process) error {
 		handler, release, err := build(ctx, runtimeSetup{Env: env, File: p.file.Runtimes, Queue: p.queue, Logger: p.log})

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/laneq/laneq/internal/client"
-	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/internal/config"
 )
 
 var messageColumns = columns[client.Message]{
@@ -66,8 +66,8 @@ func gatewayFlags(cmd *cobra.Command, in *client.Input) {
 	flags.Func("data", "any `JSON` to pass on to the agent", func(s string) error {
 		return json.Unmarshal([]byte(s), &in.Data)
 	})
-	flags.Func("timeout", "the longest `duration` of the run", func(s string) error {
-		d, err := modes.ParseDuration(s)
+	flags.Func("timeout", "the longest `duration` of the run, such as 90s", func(s string) error {
+		d, err := config.ParseDuration(s)
 		in.TimeoutMS = d.Milliseconds()
 		return err
 	})

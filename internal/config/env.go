@@ -21,7 +21,7 @@ func ParseEnv(groups ...any) error {
 	options := env.Options{
 		Environment: env.ToMap(os.Environ()),
 		FuncMap: map[reflect.Type]env.ParserFunc{
-			reflect.TypeFor[time.Duration](): func(s string) (any, error) { return parseDuration(s) },
+			reflect.TypeFor[time.Duration](): func(s string) (any, error) { return ParseDuration(s) },
 			reflect.TypeFor[[]string]():      func(s string) (any, error) { return splitList(s), nil },
 		},
 	}
@@ -104,8 +104,8 @@ func splitList(s string) (items []string) {
 	return items
 }
 
-// parseDuration insists on a unit: whoever writes a grace of 25 does not mean milliseconds.
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration insists on a unit: whoever writes a grace of 25 does not mean milliseconds.
+func ParseDuration(s string) (time.Duration, error) {
 	d, err := modes.ParseDuration(s)
 	if d != 0 && strings.Trim(s, "0123456789. ") == "" {
 		return 0, fmt.Errorf("%s needs a unit: use ms, s, m, h or d", s)

@@ -32,6 +32,15 @@ func TestEnvironmentAsPeopleWriteIt(t *testing.T) {
 		redisq.WorkerConfig{Lease: time.Minute, Concurrency: 8, Lanes: []string{"main", "cron"}, ShutdownGrace: 90 * time.Second})
 }
 
+func TestAGraceOfZeroIsNotTheDefault(t *testing.T) {
+	t.Setenv("LANEQ_SHUTDOWN_GRACE", "0")
+	var worker config.WorkerEnv
+	if err := config.ParseEnv(&worker); err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, worker.Apply(redisq.WorkerConfig{}).ShutdownGrace, time.Nanosecond)
+}
+
 func TestEveryBadVariableIsNamed(t *testing.T) {
 	setEnv(t, map[string]string{"LANEQ_CONCURRENCY": "many", "LANEQ_SHUTDOWN_GRACE": "25"})
 	wantError(t, config.ParseEnv(&config.WorkerEnv{}), "LANEQ_CONCURRENCY", `"many"`, "LANEQ_SHUTDOWN_GRACE: 25 needs a unit")

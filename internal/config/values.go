@@ -88,7 +88,7 @@ func (n *node) positive() int { return n.integer(1, math.MaxInt32) }
 // duration reads a text such as "90s". It is never 0, which would silently select the default.
 func (n *node) duration() time.Duration {
 	return parse(n, func(s string) (time.Duration, error) {
-		d, err := parseDuration(s)
+		d, err := ParseDuration(s)
 		if err == nil && d < time.Millisecond {
 			err = errors.New("must be at least 1ms; leave it out for the default")
 		}

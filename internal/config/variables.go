@@ -59,6 +59,7 @@ type WorkerEnv struct {
 
 // Apply adds this process's settings to those that the config file gives every worker.
 func (e WorkerEnv) Apply(worker redisq.WorkerConfig) redisq.WorkerConfig {
-	worker.Concurrency, worker.Lanes, worker.ShutdownGrace = e.Concurrency, e.Lanes, e.ShutdownGrace
+	worker.Concurrency, worker.Lanes = e.Concurrency, e.Lanes
+	worker.ShutdownGrace = max(e.ShutdownGrace, time.Nanosecond) // the queue reads 0 as its default
 	return worker
 }
