@@ -85,7 +85,7 @@ func isLoopback(hostPort string) bool {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-const needsAdmin = "this needs a token from LANEQ_ADMIN_TOKEN"
+var errNeedsAdmin = errors.New("this needs a token from LANEQ_ADMIN_TOKEN")
 
 func (s *server) require(role Role) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
@@ -96,7 +96,7 @@ func (s *server) require(role Role) func(huma.Context, func(huma.Context)) {
 			ctx.SetHeader("WWW-Authenticate", "Bearer")
 			_ = huma.WriteErr(s.api, ctx, http.StatusUnauthorized, "the bearer token is missing or wrong")
 		default:
-			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, needsAdmin)
+			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, errNeedsAdmin.Error())
 		}
 	}
 }

@@ -46,7 +46,7 @@ func TestOnlyAnAdminAbortsAsOne(t *testing.T) {
 	const gateway, admin = "Authorization: Bearer new", "Authorization: Bearer root"
 	in.do(post, `{"text":"hi"}`).wantProblem(t, 401, "unauthorized", "token")
 	in.do(post, `{"text":"hi","owner":"ana"}`, gateway).want(t, 202)
-	in.do("POST /v1/sessions/s/abort", `{"admin":true}`, gateway).wantProblem(t, 403, "forbidden", "LANEQ_ADMIN_TOKEN")
+	in.do("POST /v1/sessions/s/abort", `{"admin":true}`, gateway).want(t, 403, `"forbidden","detail":"\"admin\": this needs a token from LANEQ_ADMIN_TOKEN"`)
 	in.do("POST /v1/sessions/s/abort", `{"admin":true}`, admin).want(t, 200, `"aborted":true`)
 	in.do("GET /v1/server", "", gateway).want(t, 200, `"admin":false`)
 	in.do("GET /v1/server", "", admin, "Host: queue.example").want(t, 200, `"admin":true`)

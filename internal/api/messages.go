@@ -133,7 +133,7 @@ func (s *server) abort(ctx context.Context, in *abortInput) (*output[client.Abor
 		req.ID, req.Requester, req.Admin = string(b.ID), string(b.Requester), b.Admin
 	}
 	if req.Admin && s.Access.roleOfHeader(in.Authorization) != RoleAdmin {
-		return nil, fmt.Errorf("%w: admin: %s", redisq.ErrForbidden, needsAdmin)
+		return nil, fmt.Errorf(`"admin": %w`, errNeedsAdmin)
 	}
 	result, err := s.Queue.Abort(ctx, req)
 	return respond(result, err, func(r redisq.AbortResult) client.AbortResult {

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"encoding/json"
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -148,11 +149,12 @@ func TestAbortRespectsOwners(t *testing.T) {
 	equal(t, must(in.Wait(t.Context(), "s", "a")).State, "aborted")
 }
 
-func TestAnOutageAsksForARetry(t *testing.T) {
+func TestAnOutageAsksForARetryAndIsLoggedOnce(t *testing.T) {
 	rdb := testredis.Client(t)
 	q := must(redisq.Open(t.Context(), rdb, redisq.Config{CallTimeout: 500e6}))
 	defer q.Close()
-	in := serve(t, api.Config{Queue: q})
+	var log strings.Builder
+	in := serve(t, api.Config{Queue: q, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	in.do("GET /readyz", "").want(t, 200)
 
 	rdb.Close()
@@ -161,6 +163,10 @@ func TestAnOutageAsksForARetry(t *testing.T) {
 	equal(t, refusal.header.Get("Retry-After"), "1")
 	in.do("GET /readyz", "").wantProblem(t, 503, "unavailable", "Redis")
 	in.do("GET /healthz", "").want(t, 200)
+
+	in.do(post, `{"text":"hi"}`).want(t, 503)
+	in.server.Close() // waits for the handlers, which write the log
+	equal(t, strings.Count(log.String(), "refusing requests"), 1)
 }
 
 func TestHeldRequestsAreBoundedAndEndAtShutdown(t *testing.T) {

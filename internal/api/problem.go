@@ -28,6 +28,7 @@ var refusals = []struct {
 	{redisq.ErrBusy, http.StatusConflict, client.CodeBusy},
 	{redisq.ErrNotFound, http.StatusNotFound, client.CodeNotFound},
 	{redisq.ErrForbidden, http.StatusForbidden, client.CodeForbidden},
+	{errNeedsAdmin, http.StatusForbidden, client.CodeForbidden},
 	{redisq.ErrNoMemory, http.StatusServiceUnavailable, client.CodeNoMemory},
 	{redisq.ErrUnavailable, http.StatusServiceUnavailable, client.CodeUnavailable},
 	{redisq.ErrClosed, http.StatusServiceUnavailable, client.CodeUnavailable},
@@ -60,6 +61,9 @@ func (s *server) refusal(err error) error {
 	case http.StatusInternalServerError:
 		s.Logger.Error("request failed", "error", err)
 	case http.StatusServiceUnavailable:
+		if !errors.Is(err, context.Canceled) { // else the caller has only hung up
+			s.outages.Do(func() { s.Logger.Warn("refusing requests", "error", err) })
+		}
 		return huma.ErrorWithHeaders(p, http.Header{"Retry-After": {"1"}})
 	}
 	return p

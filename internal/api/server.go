@@ -12,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/laneq/laneq/internal/client"
 	"github.com/laneq/laneq/redisq"
@@ -53,6 +54,7 @@ type server struct {
 	router           *router
 	lifetime         context.Context
 	readers, waiters *semaphore.Weighted
+	outages          rate.Sometimes // an outage fails every request, and must not flood the log
 }
 
 // New returns the API. When ctx ends, event streams close and held requests
@@ -69,6 +71,7 @@ func New(ctx context.Context, cfg Config) http.Handler {
 		lifetime: ctx,
 		readers:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxReaders, 10_000))),
 		waiters:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxWaiters, 10_000))),
+		outages:  rate.Sometimes{Interval: time.Minute},
 	}
 	s.api = humago.New(s.router, s.humaConfig())
 	s.routeMessages()

@@ -15,9 +15,9 @@ type Session struct {
 	ActiveRun    *Run      `json:"active_run"`
 	WaitingCount int       `json:"waiting_count"`
 	Waiting      []Waiting `json:"waiting" doc:"The first 200, in running order. Empty in listings."`
-	Settings     Settings  `json:"settings"`
+	Settings     Settings  `json:"settings" doc:"For a message with no channel and no settings of its own."`
 	Override     Settings  `json:"override,omitzero" doc:"What /queue has stored."`
-	Cursor       string    `json:"cursor,omitzero" doc:"The end of the event log. Absent in listings."`
+	Cursor       string    `json:"cursor,omitzero" doc:"The end of the event log."`
 }
 
 // Waiting is a message that has not run yet.
