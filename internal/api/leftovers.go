@@ -69,9 +69,9 @@ func (s *server) onDeliveries(act func(context.Context, string) error) func(cont
 		case in.Body == client.OutboxSelection{}:
 			return nil, invalidf(`selection: give "delivery_id", "destination", "session" or "all": true`)
 		case in.Body.DeliveryID != "":
-			return &countOutput{client.Count{Count: 1}}, act(ctx, in.Body.DeliveryID)
+			return &countOutput{client.Count{Count: 1}}, act(ctx, string(in.Body.DeliveryID))
 		}
-		filter := redisq.OutboxFilter{Destination: in.Body.Destination, Session: string(in.Body.Session), SetAside: true}
+		filter := redisq.OutboxFilter{Destination: string(in.Body.Destination), Session: string(in.Body.Session), SetAside: true}
 		list := func(p redisq.PageRequest) (redisq.Page[redisq.Delivery], error) {
 			return s.Queue.Outbox(ctx, filter, p)
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/laneq/laneq/internal/client"
-	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/internal/config"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -94,7 +94,7 @@ func (s *server) admitWait(text string) (wait time.Duration, release func(), err
 	if text == "" {
 		return 0, func() {}, nil
 	}
-	wait, err = modes.ParseDuration(text)
+	wait, err = config.ParseDuration(text)
 	switch {
 	case err != nil:
 		return 0, nil, invalidf("wait: %v", err)

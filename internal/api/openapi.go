@@ -17,6 +17,7 @@ func (s *server) humaConfig() huma.Config {
 	cfg.Security = []map[string][]string{{"token": {}}}
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.ID](), reflect.TypeFor[idSchema]())
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Selector](), reflect.TypeFor[idSchema]())
 	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[client.Receipt](), reflect.TypeFor[receiptSchema]())
 
 	// huma has no tag for an object that may be null.

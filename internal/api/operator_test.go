@@ -122,7 +122,7 @@ func TestBulkOutboxChangesTouchOnlyWhatWasSetAside(t *testing.T) {
 	courier.Wait()
 
 	in.do("POST /v1/outbox/purge", `{}`).wantProblem(t, 422, "invalid", "all")
-	equal(t, must(in.ResendOutbox(t.Context(), client.OutboxSelection{DeliveryID: setAside()[0].DeliveryID})).Count, 1)
+	equal(t, must(in.ResendOutbox(t.Context(), client.OutboxSelection{DeliveryID: client.Selector(setAside()[0].DeliveryID)})).Count, 1)
 	equal(t, must(in.PurgeOutbox(t.Context(), client.OutboxSelection{All: true})).Count, 2)
 	equal(t, len(must(in.Outbox(t.Context(), client.OutboxQuery{})).Items), 2)
 }

@@ -21,7 +21,7 @@ func (c *cli) abortCommand() *cobra.Command {
 		ValidArgsFunction: completeSession,
 		RunE: c.prompt(func(ctx context.Context, args []string) error {
 			if len(args) == 2 {
-				request.ID = client.ID(args[1])
+				request.ID = client.Selector(args[1])
 			}
 			result, err := c.api.Abort(ctx, args[0], request)
 			if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Code == client.CodeForbidden && !request.Admin {

@@ -48,7 +48,7 @@ func (c *cli) deadChange(name, short, done string,
 			return usageError(cmd, errors.New("give either a session or --all"))
 		}
 		args = append(args, "", "")
-		selection.Session, selection.ID = client.ID(args[0]), client.ID(args[1])
+		selection.Session, selection.ID = client.Selector(args[0]), client.Selector(args[1])
 		changed, err := change(c.api, ctx, selection)
 		if err != nil {
 			return err

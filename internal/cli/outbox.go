@@ -43,7 +43,7 @@ func (c *cli) outboxChange(name, short, done string,
 ) *cobra.Command {
 	var selection client.OutboxSelection
 	cmd := &cobra.Command{Use: name + " [DELIVERY]", Short: short, Args: takes(0, 1), ValidArgsFunction: cobra.NoFileCompletions}
-	cmd.Flags().StringVar(&selection.Destination, "destination", "", "those set aside for this destination")
+	cmd.Flags().StringVar((*string)(&selection.Destination), "destination", "", "those set aside for this destination")
 	cmd.Flags().StringVar((*string)(&selection.Session), "session", "", "those set aside of this session")
 	cmd.Flags().BoolVar(&selection.All, "all", false, "all that are set aside")
 	cmd.RunE = c.lasting(func(ctx context.Context, args []string) error {
@@ -54,7 +54,7 @@ func (c *cli) outboxChange(name, short, done string,
 			return usageError(cmd, errors.New("a flag is empty, which would select more"))
 		}
 		if len(args) > 0 {
-			selection.DeliveryID = args[0]
+			selection.DeliveryID = client.Selector(args[0])
 		}
 		changed, err := change(c.api, ctx, selection)
 		if err != nil {

@@ -187,18 +187,18 @@ type OutboxQuery struct {
 
 // DeadSelection picks one dead letter (Session and ID), a session's, or all.
 type DeadSelection struct {
-	Session ID   `json:"session,omitzero"`
-	ID      ID   `json:"id,omitzero" doc:"Needs session."`
-	All     bool `json:"all,omitzero" doc:"Required when nothing else is given."`
+	Session Selector `json:"session,omitzero"`
+	ID      Selector `json:"id,omitzero" doc:"Needs session."`
+	All     bool     `json:"all,omitzero" doc:"Required when nothing else is given."`
 }
 
 // OutboxSelection picks one outbox entry by its id, or else set-aside entries:
 // those of a destination, of a session, or all.
 type OutboxSelection struct {
-	DeliveryID  string `json:"delivery_id,omitzero"`
-	Destination string `json:"destination,omitzero"`
-	Session     ID     `json:"session,omitzero"`
-	All         bool   `json:"all,omitzero" doc:"Required when nothing else is given."`
+	DeliveryID  Selector `json:"delivery_id,omitzero"`
+	Destination Selector `json:"destination,omitzero"`
+	Session     Selector `json:"session,omitzero"`
+	All         bool     `json:"all,omitzero" doc:"Required when nothing else is given."`
 }
 
 // Count says how many entries were resent or purged.

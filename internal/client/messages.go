@@ -25,6 +25,18 @@ func (id *ID) UnmarshalJSON(data []byte) error {
 	return errors.New("expected a string or a number")
 }
 
+// Selector is an [ID] that narrows what a request destroys. An empty one is
+// refused, since it would pass for an absent one and select everything.
+type Selector string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (s *Selector) UnmarshalJSON(data []byte) error {
+	if string(data) == `""` {
+		return errors.New("it is empty: give a value, or leave the field out")
+	}
+	return (*ID)(s).UnmarshalJSON(data)
+}
+
 // Route says where a reply goes.
 type Route struct {
 	Channel ID `json:"channel,omitzero"`
@@ -122,9 +134,9 @@ func (r *Receipt) UnmarshalJSON(data []byte) error {
 
 // AbortRequest names what to abort, and who asks.
 type AbortRequest struct {
-	ID        ID   `json:"id,omitzero" doc:"One message. Absent: all of the session's work that the requester may cancel."`
-	Requester ID   `json:"requester,omitzero" doc:"Compared with each message's owner."`
-	Admin     bool `json:"admin,omitzero" doc:"Cancel anyone's work. Needs the admin token."`
+	ID        Selector `json:"id,omitzero" doc:"One message. Absent: all of the session's work that the requester may cancel."`
+	Requester ID       `json:"requester,omitzero" doc:"Compared with each message's owner."`
+	Admin     bool     `json:"admin,omitzero" doc:"Cancel anyone's work. Needs the admin token."`
 }
 
 // AbortResult says what an abort stopped.
