@@ -190,7 +190,7 @@ func (l *backlog) readSlowLog(ctx context.Context) (figures, error) {
 	entries, err := l.redis.SlowLogGet(ctx, -1).Result()
 	slowest, name := time.Duration(0), "none"
 	for _, entry := range entries {
-		if strings.HasPrefix(strings.ToLower(entry.Args[0]), "eval") && entry.Duration > slowest {
+		if command := strings.ToLower(entry.Args[0]); (command == "fcall" || strings.HasPrefix(command, "eval")) && entry.Duration > slowest {
 			slowest, name = entry.Duration, fmt.Sprintf("%.40s, with %s keys", entry.Args[1], entry.Args[2])
 		}
 	}
