@@ -1,6 +1,7 @@
 package redisq_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/redisq/redisqtest"
 )
 
 func TestDefaultLimits(t *testing.T) {
@@ -172,5 +174,28 @@ func TestASessionAtItsLimitCanBeCollectedSteeredAbortedOrDeleted(t *testing.T) {
 			r.idle()
 			r.equal("depth", r.lane("main").Depth, 0)
 		})
+	}
+}
+
+func TestAPageOfLargeItemsEndsEarlyAndTheNextGoesOn(t *testing.T) {
+	t.Parallel()
+	const letters = 24
+	q := testredis.Open(t, redisq.Config{})
+	redisqtest.Work(t, q, redisq.WorkerConfig{}, func(context.Context, *redisq.Run) (redisq.Reply, error) {
+		return redisq.Reply{}, errTool
+	})
+	for i := range letters {
+		m := redisq.Message{Session: "s", ID: strconv.Itoa(i), Text: strings.Repeat("x", 1<<20)}
+		if _, err := q.Send(t.Context(), m); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := q.Wait(t.Context(), m.Session, m.ID); err != nil {
+			t.Fatal(err)
+		}
+	}
+	first, firstErr := q.DeadLetters(t.Context(), "", redisq.PageRequest{})
+	rest, restErr := q.DeadLetters(t.Context(), "", redisq.PageRequest{Cursor: first.Next})
+	if len(first.Items) != 16 || len(rest.Items) != letters-16 || rest.Next != "" {
+		t.Fatalf("pages of %d and %d letters: %v, %v", len(first.Items), len(rest.Items), firstErr, restErr)
 	}
 }

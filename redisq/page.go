@@ -17,6 +17,9 @@ const (
 	// maxPageScan bounds the names that one page looks at, however few of them pass the filter.
 	maxPageScan = 2000
 	scanChunk   = 100
+	// A page ends once it has maxPageBytes of payloads, which are read payloadChunk at a time.
+	maxPageBytes = 16 << 20
+	payloadChunk = 16
 	// A scan may return a small hash whole, so those are listed by rank, in positions that have the bit byRank.
 	smallHash = 512
 	byRank    = 1 << 61
@@ -31,7 +34,8 @@ type PageRequest struct {
 }
 
 // A Page is part of a list. Lists are live: an item that changes between pages
-// may be missed or come twice. A filtered page may be short or empty and still have a Next.
+// may be missed or come twice. A page that is filtered, or whose items
+// are large, may be short or empty and still have a Next.
 type Page[T any] struct {
 	Items []T
 	// Next is empty on the last page.
@@ -89,6 +93,8 @@ func nextOffset(position uint64, got, asked int) uint64 {
 type listing[T any] struct {
 	shards  []*shard
 	sources []source
+	// small says that the items carry no messages or replies.
+	small bool
 	// read returns the op that reads a name, or nil to leave it out.
 	read func(name string) *op
 	// decode returns the item, and whether it belongs in the list.
@@ -109,20 +115,25 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 
 	var page Page[T]
 	steps := uint64(len(l.sources) * len(l.shards))
-	for scanned := 0; step < steps && len(page.Items) < limit && scanned < maxPageScan; {
+	for scanned, bytes := 0, 0; step < steps && len(page.Items) < limit && scanned < maxPageScan && bytes < maxPageBytes; {
 		from, s := l.sources[int(step)/len(l.shards)], l.shards[int(step)%len(l.shards)]
 		count := min(limit-len(page.Items), scanChunk)
+		if !l.small {
+			count = min(count, payloadChunk)
+		}
 		var names []string
 		if names, position, err = from(ctx, s, position, count); err != nil {
 			return Page[T]{}, unavailable(ctx, err)
 		}
-		if page.Items, err = l.load(ctx, s, names, page.Items); err != nil {
+		items, size, err := l.load(ctx, s, names)
+		if err != nil {
 			return Page[T]{}, err
 		}
+		page.Items, bytes = append(page.Items, items...), bytes+size
 		if position == 0 {
 			step++
 		} else {
-			scanned += max(count, scanChunk/4)
+			scanned += max(count, payloadChunk)
 		}
 	}
 	if step < steps {
@@ -131,7 +142,7 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 	return page, nil
 }
 
-func (l listing[T]) load(ctx context.Context, s *shard, names []string, items []T) ([]T, error) {
+func (l listing[T]) load(ctx context.Context, s *shard, names []string) (items []T, bytes int, err error) {
 	var wanted []string
 	var ops []*op
 	for _, name := range names {
@@ -141,11 +152,14 @@ func (l listing[T]) load(ctx context.Context, s *shard, names []string, items []
 	}
 	answers, err := s.reads.doAll(ctx, ops)
 	for i, a := range answers {
+		for _, payload := range a.attached {
+			bytes += len(payload)
+		}
 		if item, ok := l.decode(s, wanted[i], a); ok {
 			items = append(items, item)
 		}
 	}
-	return items, err
+	return items, bytes, err
 }
 
 // shardsFor returns the one shard of a session, or all for no session.

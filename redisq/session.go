@@ -160,7 +160,7 @@ func (q *Queue) Sessions(ctx context.Context, filter SessionFilter, req PageRequ
 	}
 	seen := map[string]bool{}
 	return listing[Session]{
-		shards: q.shards, sources: sources,
+		shards: q.shards, sources: sources, small: true,
 		read: func(token string) *op {
 			// No token starts with #, but the padding of lua/ops/setup.lua does.
 			if seen[token] || strings.HasPrefix(token, "#") || !strings.HasPrefix(unescape(token), filter.Prefix) {
