@@ -7,20 +7,22 @@ local expiry = {}
 
 local bookings = buffer.sorted_set('tidy')
 
--- Books a time, or nothing, in place of a session's booking. Returns what its state should say.
-function expiry.book_name(name, time)
-  bookings[name] = time and decimal[time] or false
-  return time or 0
+-- Books a time, or nothing, in place of a session's booking.
+function expiry.book(s, time)
+  s.tidy, bookings[s.name] = time or 0, time and decimal[time] or false
 end
 
-function expiry.book(s, time)
-  s.tidy = expiry.book_name(s.name, time)
+-- Books a time unless an earlier one is booked already. Returns the booking that stands.
+function expiry.earlier(name, booked, time)
+  if booked ~= 0 and booked <= time then
+    return booked
+  end
+  bookings[name] = decimal[time]
+  return time
 end
 
 function expiry.no_later_than(s, time)
-  if s.tidy == 0 or s.tidy > time then
-    expiry.book(s, time)
-  end
+  s.tidy = expiry.earlier(s.name, s.tidy, time)
 end
 
 -- Books the time when the first of what is being written now will expire.

@@ -116,9 +116,7 @@ function solo.complete(name, fence, reply)
   redis_call('DEL', declared[key])
   line.depth = line.depth - 1
   locks.writes[name] = false
-  if tidy == 0 or tidy > now + retention.shortest then
-    tidy = expiry.book_name(name, now + retention.shortest)
-  end
+  tidy = expiry.earlier(name, tidy, now + retention.shortest)
   write(name, 'i' .. pack(IDLE, now, arrival, born, events + 3, logged, tidy, extra))
   changed(name)
   bell.ended(name, id)
