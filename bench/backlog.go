@@ -43,10 +43,10 @@ func (b *bench) backlog(ctx context.Context) error {
 		return err
 	}
 	// The slow log is on only here, since its entries would count as the contenders' memory.
-	if err := b.redis.ConfigSet(ctx, "slowlog-log-slower-than", "1000").Err(); err != nil {
+	if err := b.redis[0].ConfigSet(ctx, "slowlog-log-slower-than", "1000").Err(); err != nil {
 		return err
 	}
-	defer b.redis.ConfigSet(ctx, "slowlog-log-slower-than", "-1")
+	defer b.redis[0].ConfigSet(ctx, "slowlog-log-slower-than", "-1")
 	var trials []trial
 	for _, sessions := range []int{max(b.backlogMessages/100, 1), max(b.backlogMessages/10, 1)} {
 		trials = append(trials, trial{name: formatNumber(10*sessions) + " waiting", run: func(ctx context.Context) (figures, error) {
@@ -86,7 +86,7 @@ func (b *bench) backlogTrial(ctx context.Context, load driver.Load, steps ...fun
 		return nil, err
 	}
 	defer q.Close()
-	if err := b.redis.SlowLogReset(ctx).Err(); err != nil {
+	if err := b.redis[0].SlowLogReset(ctx).Err(); err != nil {
 		return nil, err
 	}
 	waiting := &backlog{bench: b, q: q, load: load, send: q.Sender(driver.Text(b.bytes))}
@@ -187,10 +187,10 @@ func (l *backlog) timeListings(ctx context.Context) (figures, error) {
 
 // readSlowLog covers the whole trial, loading included. Scripts under 1 ms are not logged.
 func (l *backlog) readSlowLog(ctx context.Context) (figures, error) {
-	entries, err := l.redis.SlowLogGet(ctx, -1).Result()
+	entries, err := l.redis[0].SlowLogGet(ctx, -1).Result()
 	slowest, name := time.Duration(0), "none"
 	for _, entry := range entries {
-		if command := strings.ToLower(entry.Args[0]); (command == "fcall" || strings.HasPrefix(command, "eval")) && entry.Duration > slowest {
+		if command := strings.ToLower(entry.Args[0]); (strings.HasPrefix(command, "fcall") || strings.HasPrefix(command, "eval")) && entry.Duration > slowest {
 			slowest, name = entry.Duration, fmt.Sprintf("%.40s, with %s keys", entry.Args[1], entry.Args[2])
 		}
 	}

@@ -63,7 +63,7 @@ func laneq(name string, changes settings) contender {
 	}.with(changes)
 }
 
-func (c contender) isPeer() bool { return c.queue != "laneq" }
+func (c contender) isPeer() bool { return !strings.HasPrefix(c.queue, "laneq") }
 
 func (c contender) with(changes settings) contender {
 	merged := settings{}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/laneq/laneq/bench/driver"
 )
@@ -27,7 +25,7 @@ func (b *bench) startFleet(ctx context.Context, c contender, workers int) (*flee
 		}
 	}
 	for _, share := range shares {
-		p, err := driver.Start(ctx, driver.Options{Queue: c.queue, Redis: b.redis.addr, Bytes: b.bytes, Concurrency: share, Settings: c.settings})
+		p, err := driver.Start(ctx, driver.Options{Queue: c.queue, Redis: b.redis.addrs(), Bytes: b.bytes, Concurrency: share, Settings: c.settings})
 		if err != nil {
 			f.stop()
 			return nil, err
@@ -101,17 +99,4 @@ func (f *fleet) check(_ context.Context, load driver.Load) error {
 		return err
 	}
 	return checkRuns(load, f.bytes, all.Runs, f.ordered)
-}
-
-// awaitZero polls a count of messages, more often as it nears zero so that the end is timed closely.
-func awaitZero(ctx context.Context, remaining func() (int, error)) error {
-	for {
-		n, err := remaining()
-		if n == 0 || err != nil {
-			return err
-		}
-		if err := sleep(ctx, min(time.Millisecond+time.Duration(n)*10*time.Microsecond, 100*time.Millisecond)); err != nil {
-			return fmt.Errorf("%d messages are unfinished: %w", n, err)
-		}
-	}
 }

@@ -46,13 +46,19 @@ func (b *bench) idleTrial(ctx context.Context) (figures, error) {
 		return nil, err
 	}
 	time.Sleep(time.Second) // start-up's own calls are not idling
-	calls, err := countClientCalls(b.redis.addr, time.Duration(b.idleSeconds)*time.Second)
-	measured := figures{idleCalls: 0}
+	calls, err := countClientCalls(b.redis[0].addr, time.Duration(b.idleSeconds)*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	if len(calls) == 0 {
+		return nil, errors.New("MONITOR showed not even a lease being renewed: raise -idle-seconds")
+	}
+	measured := figures{}
 	for command, n := range calls {
 		measured[command] = float64(n) / float64(b.idleWorkers*b.idleSeconds)
 		measured[idleCalls] += measured[command]
 	}
-	return measured, err
+	return measured, nil
 }
 
 // countClientCalls counts by command. It uses MONITOR, since Redis's counters include the calls made inside scripts.

@@ -12,7 +12,7 @@ import (
 
 // open gives the harness itself a queue, for the workloads that have no peer.
 func (b *bench) open(ctx context.Context) (*driver.Laneq, error) {
-	return driver.OpenLaneq(ctx, b.redis.addr, driver.Followup, 0)
+	return driver.OpenLaneq(ctx, b.redis.addrs(), driver.Followup, 0)
 }
 
 // startWorker runs a worker inside the harness, on connections of its own. A failure
@@ -56,15 +56,6 @@ func timed(f func() error) (time.Duration, error) {
 	start := time.Now()
 	err := f()
 	return time.Since(start), err
-}
-
-func receive[T any](ctx context.Context, from <-chan T) (value T, err error) {
-	select {
-	case value = <-from:
-		return value, nil
-	case <-ctx.Done():
-		return value, context.Cause(ctx)
-	}
 }
 
 func abortOne(ctx context.Context, q *driver.Laneq, session, id string) error {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"strings"
 	"sync"
 	"syscall"
 
@@ -29,6 +28,9 @@ type workload struct {
 var allWorkloads = []workload{
 	{"spread", (*bench).spread},
 	{"four", (*bench).fourWorkers},
+	{"long", (*bench).longMessages},
+	{"cluster", (*bench).cluster},
+	{"chat", (*bench).chat},
 	{"hot", (*bench).hot},
 	{"pickup", (*bench).pickup},
 	{"signals", (*bench).signals},
@@ -42,8 +44,8 @@ var allWorkloads = []workload{
 
 type bench struct {
 	options
-	redis         *redisServer
-	report        report
+	redis         masters
+	report        *report
 	buildPrograms func() error // once, and only for the workloads that run them
 }
 
@@ -70,19 +72,14 @@ func run(ctx context.Context) error {
 	if err := os.MkdirAll(outDir, 0o755); err != nil {
 		return err
 	}
-	dataDir, err := os.MkdirTemp(outDir, "redis")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dataDir)
-	server, err := startRedis(ctx, strings.Fields(options.redisArgs), dataDir)
+	server, err := startMaster(ctx, options.redisArgs)
 	if err != nil {
 		return err
 	}
 	defer server.stop()
 
-	b := &bench{options: options, redis: server, buildPrograms: sync.OnceValue(func() error { return buildPrograms(ctx) })}
-	b.report = report{Ratios: map[string]float64{}, Machine: fmt.Sprintf("Redis %s and %s on %s, %d cores of %s. Rounds: %d.",
+	b := &bench{options: options, redis: masters{server}, buildPrograms: sync.OnceValue(func() error { return buildPrograms(ctx) })}
+	b.report = &report{Ratios: map[string]float64{}, Machine: fmt.Sprintf("Redis %s and %s on %s, %d cores of %s. Rounds: %d.",
 		server.InfoMap(ctx, "server").Item("Server", "redis_version"), runtime.Version(), runtime.GOOS, runtime.NumCPU(), cpuid.CPU.BrandName, b.rounds)}
 	// One failed workload fails the run, but does not cost the figures of the others.
 	var failures []error

@@ -15,7 +15,7 @@ type options struct {
 	contenders   []contender
 	rounds       int
 	timeout      time.Duration
-	redisArgs    string
+	redisArgs    []string
 	cpuProfile   string
 	commandStats bool
 
@@ -32,12 +32,12 @@ func parseOptions() (o options, err error) {
 	workloads := flag.String("workloads", strings.Join(names, ","), "what to measure")
 	contenders := flag.String("contenders", "laneq,laneq-steer,laneq-defaults,laneq-http,laneq-http-batch,bullmq,groupmq,asynq,asynq-plain", "whom to compare; each may carry settings to try, as in groupmq:batch=32:loops=4")
 	flag.DurationVar(&o.timeout, "timeout", 4*time.Minute, "fail a trial that takes longer")
-	flag.StringVar(&o.redisArgs, "redis-args", "", "more arguments for redis-server, such as '--appendonly yes'")
-	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of laneq's last spread or hot trial to this `file`")
-	flag.BoolVar(&o.commandStats, "commandstats", false, "print Redis's INFO commandstats after each spread or hot trial")
+	redisArgs := flag.String("redis-args", "", "more arguments for redis-server, such as '--appendonly yes'")
+	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of laneq's last throughput trial to this `file`")
+	flag.BoolVar(&o.commandStats, "commandstats", false, "print Redis's INFO commandstats after each throughput or pickup trial")
 	sizeFlag(&o.rounds, "rounds", 3, "trials per contender, of which the median counts")
 	sizeFlag(&o.bytes, "bytes", 200, "size of a message's text")
-	sizeFlag(&o.messages, "messages", 30_000, "messages in spread and memory, ten to a session")
+	sizeFlag(&o.messages, "messages", 30_000, "messages in spread, which also scales four, cluster, long, chat and memory")
 	sizeFlag(&o.hotMessages, "hot", 5_000, "messages waiting in the hot session")
 	sizeFlag(&o.samples, "samples", 1_000, "samples per latency trial")
 	sizeFlag(&o.runs, "runs", 10_000, "streaming: runs at once")
@@ -53,6 +53,7 @@ func parseOptions() (o options, err error) {
 	if flag.NArg() > 0 {
 		return o, fmt.Errorf("unexpected argument %q: see -help", flag.Arg(0))
 	}
+	o.redisArgs = strings.Fields(*redisArgs)
 	for name := range strings.SplitSeq(*workloads, ",") {
 		i := slices.Index(names, strings.TrimSpace(name))
 		if i < 0 {

@@ -42,7 +42,7 @@ func (b *bench) startIngress(ctx context.Context, ownConfig string) (_ *programs
 	if err := os.WriteFile(config, fmt.Appendf(nil, programsConfig, concurrency, ownConfig), 0o644); err != nil {
 		return nil, err
 	}
-	p := &programs{env: []string{"LANEQ_REDIS_URL=redis://" + b.redis.addr, "LANEQ_CONFIG=" + config}}
+	p := &programs{env: []string{"LANEQ_REDIS_URL=redis://" + b.redis[0].addr, "LANEQ_CONFIG=" + config}}
 	if p.url, err = p.start(ctx, "ingress"); err == nil {
 		p.api = client.New(p.url, "")
 		p.q, err = b.open(ctx)

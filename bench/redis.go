@@ -2,64 +2,108 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// redisServer is the one redis-server that every contender of a run uses in turn.
-type redisServer struct {
+// A master is one redis-server process, and the harness's own client of it.
+type master struct {
 	*redis.Client
 	addr string
+	dir  string
 	cmd  *exec.Cmd
 }
 
-func startRedis(ctx context.Context, extraArgs []string, dir string) (*redisServer, error) {
+// masters are the Redis that the contenders use in turn: one server, or a Cluster.
+type masters []*master
+
+func startMaster(ctx context.Context, extraArgs []string) (*master, error) {
 	addr, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(outDir, "redis")
 	if err != nil {
 		return nil, err
 	}
 	host, port, _ := net.SplitHostPort(addr)
 	args := append([]string{"--bind", host, "--port", port, "--dir", dir, "--save", "", "--slowlog-log-slower-than", "-1", "--slowlog-max-len", "1000000"}, extraArgs...)
+	var output strings.Builder
 	cmd := exec.CommandContext(ctx, "redis-server", args...)
+	cmd.Stdout, cmd.Stderr = &output, &output
 	if err := cmd.Start(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, os.Remove(dir))
 	}
 	// Flushing a million messages takes longer than the default timeout.
-	s := &redisServer{Client: redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute}), addr: addr, cmd: cmd}
+	m := &master{Client: redis.NewClient(&redis.Options{Addr: addr, ReadTimeout: time.Minute}), addr: addr, dir: dir, cmd: cmd}
 	if err := awaitListener(ctx, addr); err != nil {
-		s.stop()
-		return nil, fmt.Errorf("redis-server %q: %w", args, err)
+		m.stop()
+		return nil, fmt.Errorf("redis-server did not start: %w\n%s", err, &output)
 	}
-	return s, nil
+	return m, nil
 }
 
-func (s *redisServer) stop() {
-	_ = s.Close()
-	_ = s.cmd.Process.Kill()
-	_ = s.cmd.Wait()
+func (m *master) stop() {
+	_ = m.Close()
+	_ = m.cmd.Process.Kill()
+	_ = m.cmd.Wait()
+	_ = os.RemoveAll(m.dir)
 }
 
-// redisUsage is a reading of the server's own counters.
+func (ms masters) stop() {
+	for _, m := range ms {
+		m.stop()
+	}
+}
+
+func (ms masters) addrs() (addrs []string) {
+	for _, m := range ms {
+		addrs = append(addrs, m.addr)
+	}
+	return addrs
+}
+
+// do runs a command on each master.
+func (ms masters) do(ctx context.Context, args ...any) error {
+	for _, m := range ms {
+		if err := m.Do(ctx, args...).Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// redisUsage is a reading of the masters' own counters, added up.
 type redisUsage struct {
 	cpu    time.Duration
 	memory float64 // bytes, without connection buffers
 }
 
-func (s *redisServer) usage(ctx context.Context) (redisUsage, error) {
-	info := s.InfoMap(ctx, "cpu", "memory")
-	number := func(section, key string) float64 {
-		n, _ := strconv.ParseFloat(info.Item(section, key), 64)
-		return n
+func (ms masters) usage(ctx context.Context) (sum redisUsage, err error) {
+	for _, m := range ms {
+		info := m.InfoMap(ctx, "cpu", "memory")
+		if err := info.Err(); err != nil {
+			return sum, err
+		}
+		number := func(section, key string) float64 {
+			n, parseErr := strconv.ParseFloat(info.Item(section, key), 64)
+			if parseErr != nil {
+				err = fmt.Errorf("INFO has no number for %s", key)
+			}
+			return n
+		}
+		sum.cpu += time.Duration((number("CPU", "used_cpu_sys") + number("CPU", "used_cpu_user")) * float64(time.Second))
+		sum.memory += number("Memory", "used_memory") - number("Memory", "mem_clients_normal")
 	}
-	return redisUsage{
-		cpu:    time.Duration((number("CPU", "used_cpu_sys") + number("CPU", "used_cpu_user")) * float64(time.Second)),
-		memory: number("Memory", "used_memory") - number("Memory", "mem_clients_normal"),
-	}, info.Err()
+	return sum, err
 }
 
 func freeAddress() (string, error) {
@@ -68,27 +112,4 @@ func freeAddress() (string, error) {
 		return "", err
 	}
 	return listener.Addr().String(), listener.Close()
-}
-
-func awaitListener(ctx context.Context, addr string) error {
-	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
-	defer cancel()
-	for {
-		conn, err := net.Dial("tcp", addr)
-		if err == nil {
-			return conn.Close()
-		}
-		if sleep(ctx, 10*time.Millisecond) != nil {
-			return err
-		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // The names of figures that several workloads share. They are also the column headings.
@@ -49,18 +52,19 @@ type goal struct {
 }
 
 func atLeast(n float64) goal {
-	return goal{fmt.Sprint("at least ", n), func(v float64) bool { return v >= n }}
+	return goal{"at least " + formatNumber(n), func(v float64) bool { return v >= n }}
 }
 
 func atMost(n float64) goal {
-	return goal{fmt.Sprint("at most ", n), func(v float64) bool { return v <= n }}
+	return goal{"at most " + formatNumber(n), func(v float64) bool { return v <= n }}
 }
 
 func above(n float64) goal {
-	return goal{fmt.Sprint("above ", n), func(v float64) bool { return v > n }}
+	return goal{"above " + formatNumber(n), func(v float64) bool { return v > n }}
 }
+
 func under(n float64) goal {
-	return goal{fmt.Sprint("under ", n), func(v float64) bool { return v < n }}
+	return goal{"under " + formatNumber(n), func(v float64) bool { return v < n }}
 }
 
 func (r *report) addTable(title string, results []result, columns ...string) {
@@ -160,12 +164,8 @@ func (f figures) String() string {
 
 // formatNumber keeps three digits of a small number and groups the thousands of a large one.
 func formatNumber[T int | float64](n T) string {
-	if n < 100 {
+	if max(n, -n) < 100 {
 		return strconv.FormatFloat(float64(n), 'g', 3, 64)
 	}
-	digits := strconv.FormatFloat(float64(n), 'f', 0, 64)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
+	return message.NewPrinter(language.English).Sprintf("%.0f", float64(n))
 }

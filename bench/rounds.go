@@ -67,7 +67,7 @@ func (b *bench) interleave(ctx context.Context, rounds int, trials []trial) ([]r
 func (b *bench) runTrial(ctx context.Context, t trial) (figures, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, b.timeout, errors.New("the trial ran past -timeout"))
 	defer cancel()
-	if err := b.redis.FlushAll(ctx).Err(); err != nil {
+	if err := b.redis.do(ctx, "flushall"); err != nil {
 		return nil, err
 	}
 	measured, err := t.run(ctx)

@@ -6,7 +6,7 @@ AGENTS_FLAGS ?=
 .PHONY: test-agents install-agents
 
 test-agents: install-agents ## Test with the real Codex, Pi and OpenClaw client, cut off from the network
-	@command -v redis-server >/dev/null || { echo "test-agents needs redis-server on PATH" >&2; exit 1; }
+	$(call need,redis-server,redis-server)
 	@make/agents/loopback-only.sh true
 	go mod download
 	PATH="$(CURDIR)/.tools/agents/node_modules/.bin:$(CURDIR)/.tools/node/bin:$$PATH" LANEQ_TEST_REDIS=real \

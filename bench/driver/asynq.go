@@ -12,7 +12,7 @@ import (
 // fetches one task at a time), pollMicros, pipeline (go-redis's automatic pipelining) and keep.
 func openAsynq(_ context.Context, o Options, handle handler) (queue, error) {
 	connect := func() (redis.UniversalClient, error) {
-		rdb := redis.NewClient(&redis.Options{Addr: o.Redis, PoolSize: 128})
+		rdb := redis.NewClient(&redis.Options{Addr: o.Redis[0], PoolSize: 128})
 		if o.Settings["pipeline"] == 1 {
 			return rdb.AutoPipeline()
 		}
@@ -42,7 +42,7 @@ func openAsynq(_ context.Context, o Options, handle handler) (queue, error) {
 			return queue{}, err
 		}
 	}
-	client, inspector := asynq.NewClientFromRedisClient(sending), asynq.NewInspector(asynq.RedisClientOpt{Addr: o.Redis})
+	client, inspector := asynq.NewClientFromRedisClient(sending), asynq.NewInspector(asynq.RedisClientOpt{Addr: o.Redis[0]})
 	payload, retention := []byte(Text(o.Bytes)), asynq.Retention(time.Duration(o.Settings["keep"])*24*time.Hour)
 	return queue{
 		send: func(ctx context.Context, session, id string) error {

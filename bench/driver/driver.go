@@ -8,7 +8,7 @@ import "strconv"
 // Options is a driver's one argument, as JSON.
 type Options struct {
 	Queue       string         `json:"queue"`
-	Redis       string         `json:"redis"`
+	Redis       []string       `json:"redis"`       // one server, or the masters of a Cluster
 	Bytes       int            `json:"bytes"`       // of each message's text
 	Concurrency int            `json:"concurrency"` // handlers at once; 0 makes a process that only sends
 	Settings    map[string]int `json:"settings"`    // each queue's own; 1 turns a switch on

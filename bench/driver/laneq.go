@@ -22,11 +22,11 @@ var Followup = modes.Settings{Mode: modes.Followup, Debounce: new(time.Duration)
 // A Laneq is a queue with connections of its own, as a separate process would have.
 type Laneq struct {
 	*redisq.Queue
-	rdb *redis.Client
+	rdb redis.UniversalClient
 }
 
 // OpenLaneq leaves everything at its default but the queue settings and, if positive, the lane's limit.
-func OpenLaneq(ctx context.Context, addr string, settings modes.Settings, limit int) (*Laneq, error) {
+func OpenLaneq(ctx context.Context, addrs []string, settings modes.Settings, limit int) (*Laneq, error) {
 	config := redisq.Config{
 		Policy: modes.Policy{Global: settings},
 		// A backlog made on purpose would print a "queued for" notice per message.
@@ -35,7 +35,7 @@ func OpenLaneq(ctx context.Context, addr string, settings modes.Settings, limit 
 	if limit > 0 {
 		config.Lanes = map[string]redisq.LaneConfig{Lane: {Limit: limit}}
 	}
-	rdb := redis.NewClient(&redis.Options{Addr: addr})
+	rdb := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: addrs})
 	q, err := redisq.Open(ctx, rdb, config)
 	if err != nil {
 		_ = rdb.Close()
@@ -64,6 +64,12 @@ func (q *Laneq) Unfinished(ctx context.Context) (int, error) {
 	return lane.Depth, err
 }
 
+// notCompleted also counts a message that ended badly, so that a failure never passes for work done.
+func (q *Laneq) notCompleted(ctx context.Context) (int, error) {
+	totals, err := q.Totals(ctx)
+	return int(totals["accepted"] - totals[string(redisq.Completed)]), err
+}
+
 // openLaneq reads these settings: handlers (the lane's limit), steer (the default mode and
 // cap, with a handler that has one boundary), debounceMs, and deltas and deltaMs for streaming.
 func openLaneq(ctx context.Context, o Options, handle handler) (queue, error) {
@@ -76,18 +82,24 @@ func openLaneq(ctx context.Context, o Options, handle handler) (queue, error) {
 	if err != nil {
 		return queue{}, err
 	}
-	if o.Concurrency > 0 {
-		working, err := OpenLaneq(ctx, o.Redis, settings, 0)
-		if err != nil {
-			return queue{}, err
-		}
-		go func() {
-			if err := working.Work(ctx, redisq.WorkerConfig{Concurrency: o.Concurrency}, laneqHandler(o.Settings, handle)); err != nil {
-				log.Fatal("laneq: work: ", err)
-			}
-		}()
+	return queue{sending.Sender(Text(o.Bytes)), sending.notCompleted}, startLaneqWorker(ctx, o, settings, laneqHandler(o.Settings, handle))
+}
+
+// startLaneqWorker works until the driver ends, unless the driver only sends.
+func startLaneqWorker(ctx context.Context, o Options, settings modes.Settings, handler redisq.Handler) error {
+	if o.Concurrency == 0 {
+		return nil
 	}
-	return queue{sending.Sender(Text(o.Bytes)), sending.Unfinished}, nil
+	working, err := OpenLaneq(ctx, o.Redis, settings, 0)
+	if err != nil {
+		return err
+	}
+	go func() {
+		if err := working.Work(ctx, redisq.WorkerConfig{Concurrency: o.Concurrency}, handler); err != nil {
+			log.Fatal("laneq: work: ", err)
+		}
+	}()
+	return nil
 }
 
 func laneqHandler(settings map[string]int, handle handler) redisq.Handler {

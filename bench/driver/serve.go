@@ -26,8 +26,9 @@ type queue struct {
 type handler func(id string, bytes int)
 
 var queues = map[string]func(context.Context, Options, handler) (queue, error){
-	"asynq": openAsynq,
-	"laneq": openLaneq,
+	"asynq":      openAsynq,
+	"laneq":      openLaneq,
+	"laneq-chat": openChat,
 }
 
 type server struct {

@@ -2,5 +2,5 @@ import Redis from "ioredis";
 
 /** @param {import("./driver.js").Options} options */
 export function connect({ redis, settings }) {
-  return new Redis(`redis://${redis}`, { maxRetriesPerRequest: null, enableAutoPipelining: settings.pipeline === 1 });
+  return new Redis(`redis://${redis[0]}`, { maxRetriesPerRequest: null, enableAutoPipelining: settings.pipeline === 1 });
 }

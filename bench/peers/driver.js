@@ -2,7 +2,7 @@
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** @typedef {{queue: string, redis: string, bytes: number, concurrency: number, settings: Record<string, number>}} Options */
+/** @typedef {{queue: string, redis: string[], bytes: number, concurrency: number, settings: Record<string, number>}} Options */
 /** @typedef {{first: number, count: number, sessions: number, senders: number}} Load */
 /** @typedef {(id: string, bytes: number) => Promise<void> | undefined} Handler */
 /**
