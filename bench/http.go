@@ -3,8 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/laneq/laneq/bench/driver"
@@ -17,6 +21,27 @@ type overHTTP struct {
 	*programs
 	text  string
 	batch int // messages to a request
+	// The load shares the cores that it measures, so its client is a lean one.
+	connections *fasthttp.HostClient
+}
+
+type outgoing struct {
+	Session string `json:"session,omitzero"`
+	ID      string `json:"id"`
+	Text    string `json:"text"`
+}
+
+type receipt struct {
+	Session   string `json:"session"`
+	ID        string `json:"id"`
+	Duplicate bool   `json:"duplicate"`
+}
+
+func (r receipt) check(session, id string) error {
+	if r != (receipt{Session: session, ID: id}) {
+		return fmt.Errorf("sent %s to %s, and the answer was %+v", id, session, r)
+	}
+	return nil
 }
 
 func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
@@ -28,7 +53,9 @@ func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
 	if err := p.startWorker(ctx); err != nil {
 		return nil, err
 	}
-	s, load := overHTTP{p, driver.Text(b.bytes), batch}, b.spreadLoad()
+	connections := &fasthttp.HostClient{Addr: strings.TrimPrefix(p.url, "http://"), MaxIdemponentCallAttempts: 1}
+	defer connections.CloseIdleConnections()
+	s, load := overHTTP{p, driver.Text(b.bytes), batch, connections}, b.spreadLoad()
 	if err := warmUp(ctx, s, load); err != nil {
 		return nil, err
 	}
@@ -41,40 +68,81 @@ func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
 
 func (s overHTTP) send(ctx context.Context, load driver.Load) error {
 	if s.batch > 1 {
-		return s.sendBatches(ctx, load)
+		return s.sendBatches(load)
 	}
-	return load.Send(ctx, func(ctx context.Context, session, id string) error {
-		_, err := s.api.Send(ctx, session, client.Input{ID: client.ID(id), Text: s.text}, 0)
-		return err
+	return load.Send(ctx, func(_ context.Context, session, id string) error {
+		var answer receipt
+		if err := s.post("/v1/sessions/"+session+"/messages", &outgoing{ID: id, Text: s.text}, http.StatusAccepted, &answer); err != nil {
+			return err
+		}
+		return answer.check(session, id)
 	})
 }
 
 // sendBatches has fewer senders, so that as many messages are in flight as with single sends.
-func (s overHTTP) sendBatches(ctx context.Context, load driver.Load) error {
-	shares := make([][]client.Addressed, max(load.Senders/s.batch, 1))
+func (s overHTTP) sendBatches(load driver.Load) error {
+	shares := make([][]outgoing, max(load.Senders/s.batch, 1))
 	for i := range load.Count {
-		sender, message := i%load.Sessions%len(shares), load.First+i
-		input := client.Input{ID: client.ID(driver.ID(message)), Text: s.text}
-		shares[sender] = append(shares[sender], client.Addressed{Session: client.ID(load.Session(message)), Input: input})
+		sender, number := i%load.Sessions%len(shares), load.First+i
+		shares[sender] = append(shares[sender], outgoing{Session: load.Session(number), ID: driver.ID(number), Text: s.text})
 	}
-	senders, ctx := errgroup.WithContext(ctx)
+	var senders errgroup.Group
 	for _, share := range shares {
 		senders.Go(func() error {
 			for batch := range slices.Chunk(share, s.batch) {
-				results, err := s.api.SendBatch(ctx, batch)
-				if err != nil {
+				if err := s.sendBatch(batch); err != nil {
 					return err
-				}
-				for _, result := range results {
-					if result.Problem != nil {
-						return result.Problem
-					}
 				}
 			}
 			return nil
 		})
 	}
 	return senders.Wait()
+}
+
+func (s overHTTP) sendBatch(batch []outgoing) error {
+	var answer struct {
+		Results []struct {
+			Message receipt         `json:"message"`
+			Problem *client.Problem `json:"problem"`
+		} `json:"results"`
+	}
+	if err := s.post("/v1/messages", object{"messages": batch}, http.StatusOK, &answer); err != nil {
+		return err
+	}
+	if len(answer.Results) != len(batch) {
+		return fmt.Errorf("%d results for %d messages", len(answer.Results), len(batch))
+	}
+	for i, result := range answer.Results {
+		if result.Problem != nil {
+			return result.Problem
+		}
+		if err := result.Message.check(batch[i].Session, batch[i].ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// post has a keep-alive connection to itself until the answer is read. It takes
+// no context: when the trial's ends, so does the ingress.
+func (s overHTTP) post(path string, body any, status int, answer any) error {
+	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
+	defer fasthttp.ReleaseRequest(request)
+	defer fasthttp.ReleaseResponse(response)
+	request.SetRequestURI(s.url + path)
+	request.Header.SetMethod(http.MethodPost)
+	request.Header.SetContentType("application/json")
+	if err := json.MarshalWrite(request.BodyWriter(), body); err != nil {
+		return err
+	}
+	if err := s.connections.Do(request, response); err != nil {
+		return err
+	}
+	if response.StatusCode() != status {
+		return fmt.Errorf("POST %s: %d: %s", path, response.StatusCode(), response.Body())
+	}
+	return json.Unmarshal(response.Body(), answer)
 }
 
 func (s overHTTP) drain(ctx context.Context, _ driver.Load) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
@@ -14,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/laneq/laneq/bench/driver"
 	"github.com/laneq/laneq/internal/client"
@@ -50,9 +51,22 @@ func (b *bench) interfaces(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	b.report.addTable("Interfaces: from a send to its echoed reply", results,
-		sized(b.bytes, p50), sized(b.bytes, p99), sized(b.largeBytes, p50), sized(b.largeBytes, p99))
+	var columns []string
+	for _, bytes := range b.interfaceSizes() {
+		columns = append(columns, sized(bytes, p50), sized(bytes, p99))
+	}
+	b.report.addTable("Interfaces: from a send to its echoed reply", results, columns...)
 	return nil
+}
+
+// interfaceSizes ends with the largest message that the default limit allows.
+func (b *bench) interfaceSizes() []int { return []int{b.bytes, b.largeBytes, 1 << 20} }
+
+// awkwardText has what JSON must escape and what takes several bytes, as pasted code and chat do.
+func awkwardText(bytes int) string {
+	const line = "if path == \"C:\\tmp\" {\n\tsay(\"<b>café</b> 東京 🚆\")\n}\n"
+	lines := strings.Repeat(line, (bytes-1)/len(line))
+	return lines + driver.Text(bytes-len(lines))
 }
 
 func sized(bytes int, figure string) string { return formatNumber(bytes) + " bytes, " + figure }
@@ -77,8 +91,8 @@ func (b *bench) interfaceTrial(ctx context.Context, connect func(gateway, contex
 		return nil, err
 	}
 	measured := figures{}
-	for size, bytes := range []int{b.bytes, b.largeBytes} {
-		text := driver.Text(bytes)
+	for size, bytes := range b.interfaceSizes() {
+		text := awkwardText(bytes)
 		times, err := sample(max(b.samples/10, 1), func(i int) (time.Duration, error) {
 			time.Sleep(driver.PickupGap)
 			return timed(func() error {
@@ -145,7 +159,7 @@ func (g gateway) viaWebhook(ctx context.Context) (exchange, error) {
 func webhookHandler(replies chan<- string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var delivery client.Delivery
-		if err := json.NewDecoder(r.Body).Decode(&delivery); err != nil {
+		if err := json.UnmarshalRead(r.Body, &delivery); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}

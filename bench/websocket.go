@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/coder/websocket"
-	"github.com/coder/websocket/wsjson"
+	"github.com/go-json-experiment/json"
 )
 
 type object = map[string]any
@@ -28,10 +28,10 @@ func (g gateway) viaWebSocket(ctx context.Context) (exchange, error) {
 	context.AfterFunc(ctx, func() { _ = socket.CloseNow() })
 	socket.SetReadLimit(-1)
 	call := func(method string, params object, isLast func(frame) bool) (frame, error) {
-		err := wsjson.Write(ctx, socket, object{"type": "req", "id": method, "method": method, "params": params})
+		err := writeFrame(ctx, socket, object{"type": "req", "id": method, "method": method, "params": params})
 		for err == nil {
 			var f frame
-			if err = wsjson.Read(ctx, socket, &f); f.Error != nil {
+			if f, err = readFrame(ctx, socket); f.Error != nil {
 				err = fmt.Errorf("%s: %s", method, f.Error.Message)
 			} else if isLast(f) {
 				return f, err
@@ -48,4 +48,22 @@ func (g gateway) viaWebSocket(ctx context.Context) (exchange, error) {
 		}
 		return reply, err
 	}, err
+}
+
+func writeFrame(ctx context.Context, socket *websocket.Conn, request object) error {
+	data, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return socket.Write(ctx, websocket.MessageText, data)
+}
+
+// readFrame uses the decoder that the other interfaces' clients do, so that their times compare.
+func readFrame(ctx context.Context, socket *websocket.Conn) (f frame, err error) {
+	_, data, err := socket.Reader(ctx)
+	if err != nil {
+		return f, err
+	}
+	err = json.UnmarshalRead(data, &f, json.MatchCaseInsensitiveNames(true))
+	return f, err
 }
