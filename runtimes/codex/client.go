@@ -21,6 +21,7 @@ type client struct {
 	turnID   string // of the latest turn/started
 	calls    int    // the id of the latest request
 	response *message
+	usage    usageWindows
 }
 
 // message is JSON-RPC without its version field.
@@ -146,6 +147,12 @@ func (c *client) Steer(batch agent.Batch) (accepted bool, err error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// Compact starts a turn of that kind.
+func (c *client) Compact() error {
+	_, err := c.call("thread/compact/start", object{"threadId": c.threadID})
+	return err
 }
 
 // Interrupt also ends the turn's shell commands, which would survive turn/interrupt.

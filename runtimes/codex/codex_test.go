@@ -69,24 +69,6 @@ func TestAMessageSavedBeforeItsIDIsNotDoubled(t *testing.T) {
 	s.Ends("A", redisq.Completed)
 }
 
-func TestARateLimitHoldsTheLaneAndTheTurnGoesOn(t *testing.T) {
-	s := start(t, codex.Config{})
-	fail := func(p puppet, info string) {
-		p.notify("turn/completed", `"turn":{"status":"failed","error":{"message":"no","codexErrorInfo":`+info+`}}`)
-	}
-	s.Say("A")
-	fail(s.prompted("thread/start", "A"), `"rateLimitExceeded"`)
-	s.LiftHold()
-	fail(s.prompted("thread/resume", agent.Nudge), `{"responseTooManyFailedAttempts":{"httpStatusCode":429}}`)
-	s.LiftHold()
-	s.prompted("thread/resume", agent.Nudge).answer("a")
-	s.Ends("A", redisq.Completed)
-
-	s.Say("B")
-	fail(s.prompted("thread/resume", "B"), `"usageLimitExceeded"`)
-	s.Ends("B", redisq.Failed)
-}
-
 func TestAReviewIsNeverASteerAndTakesNone(t *testing.T) {
 	s := start(t, codex.Config{})
 	s.Say("A")

@@ -3,11 +3,8 @@ package codex
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
-	"net/http"
+	"errors"
 	"strings"
-
-	"github.com/laneq/laneq/runtimes/internal/agent"
 )
 
 const (
@@ -17,33 +14,17 @@ const (
 
 // notification has the fields that matter of every notification that does.
 type notification struct {
-	ThreadID string
-	Delta    string
-	Item     item
-	Turn     turnState
+	ThreadID  string
+	Delta     string
+	Item      item
+	Turn      turnState
+	Error     turnError
+	WillRetry bool
 }
 
 type turnState struct {
 	ID, Status string
-	Error      struct {
-		Message string
-		// CodexErrorInfo is a name, or an object with the name as its only key.
-		CodexErrorInfo json.RawMessage
-	}
-}
-
-func (t turnState) failure() error {
-	err := fmt.Errorf("codex's turn ended as %s: %s", t.Status, t.Error.Message)
-	var byName map[string]struct{ HTTPStatusCode int }
-	_ = json.Unmarshal(t.Error.CodexErrorInfo, &byName)
-	limited := string(t.Error.CodexErrorInfo) == `"rateLimitExceeded"`
-	for _, info := range byName {
-		limited = info.HTTPStatusCode == http.StatusTooManyRequests
-	}
-	if limited {
-		return fmt.Errorf("%w: %w", agent.ErrRateLimited, err)
-	}
-	return err
+	Error      turnError
 }
 
 type item struct{ Type, ClientID, Text, Tool string }
@@ -69,7 +50,9 @@ func (c *client) Handle(line []byte) error {
 		c.response = &m // only one request is open at a time
 	case m.ID != nil:
 		return c.answer(m)
-	case strings.HasPrefix(m.Method, "item/"), strings.HasPrefix(m.Method, "turn/"):
+	case m.Method == "account/rateLimits/updated":
+		return json.Unmarshal(m.Params, &struct{ RateLimits *usageWindows }{&c.usage})
+	case m.Method == "error", strings.HasPrefix(m.Method, "item/"), strings.HasPrefix(m.Method, "turn/"):
 		var n notification
 		if err := json.Unmarshal(m.Params, &n); err != nil {
 			return err
@@ -94,9 +77,14 @@ func (c *client) notice(method string, n notification) {
 		}
 	case "item/completed":
 		c.completed(n.Item)
+	case "error":
+		if n.WillRetry {
+			c.turn.Said("")
+			c.turn.Discarded(errors.New(cmp.Or(n.Error.AdditionalDetails, n.Error.Message)))
+		}
 	case "turn/completed":
 		if n.Turn.Status != "completed" {
-			c.turn.End(n.Turn.failure())
+			c.turn.End(c.failure(n.Turn))
 			return
 		}
 		if c.kind == compact {

@@ -1,14 +1,11 @@
 package codex
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/laneq/laneq/runtimes/internal/agent"
 	"github.com/laneq/laneq/runtimes/internal/child"
@@ -70,42 +67,4 @@ func (c Config) commandLine() []string {
 		flag("--config", settingsWithoutAccess)
 	}
 	return line
-}
-
-// restore puts the rollout file where thread/resume looks for it.
-func (c *client) restore(dir string, rollout []byte) error {
-	var header struct {
-		Payload struct {
-			ID        string
-			Timestamp time.Time
-		}
-	}
-	if err := json.NewDecoder(bytes.NewReader(rollout)).Decode(&header); err != nil {
-		return err
-	}
-	c.threadID = header.Payload.ID
-	name := header.Payload.Timestamp.Format("2006/01/02/rollout-2006-01-02T15-04-05-") + filepath.Base(c.threadID) + ".jsonl"
-	path := filepath.Join(dir, "sessions", name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(path, rollout, 0o600)
-}
-
-// UserMessage knows both of the lines that Codex writes for a user message: its text, then its id.
-func (c *client) UserMessage(line []byte) (id, text string) {
-	var entry struct {
-		Payload struct {
-			Role    string
-			Content []struct{ Text string }
-			Item    struct {
-				ClientID string `json:"client_id"`
-			}
-		}
-	}
-	_ = json.Unmarshal(line, &entry) // other kinds of line have other shapes
-	if entry.Payload.Role == "user" && len(entry.Payload.Content) == 1 {
-		text = entry.Payload.Content[0].Text
-	}
-	return entry.Payload.Item.ClientID, text
 }

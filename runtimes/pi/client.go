@@ -1,12 +1,14 @@
 package pi
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/agent"
@@ -77,6 +79,22 @@ func (c *client) Interrupt() error {
 	return err
 }
 
+// Compact clears the queue first, for the same reason.
+func (c *client) Compact() error {
+	if _, err := c.call(object{"type": "clear_queue"}); err != nil {
+		return err
+	}
+	r, err := c.call(object{"type": "compact"})
+	if err != nil {
+		return err
+	}
+	if !r.Success {
+		return fmt.Errorf("pi could not compact the conversation: %s", r.Error)
+	}
+	c.turn.End(nil)
+	return nil
+}
+
 // Steerable is true: Pi has only one kind of turn.
 func (c *client) Steerable(redisq.Message) bool { return true }
 
@@ -86,6 +104,7 @@ func (c *client) Handle(line []byte) error {
 		Type, ID, Method, ToolName string
 		Message                    json.RawMessage
 		AssistantMessageEvent      struct{ Type, Delta string }
+		WillRetry                  bool
 	}
 	if err := json.Unmarshal(line, &event); err != nil {
 		return err
@@ -105,8 +124,13 @@ func (c *client) Handle(line []byte) error {
 		c.turn.ToolStarted(event.ToolName)
 	case "tool_execution_end":
 		c.turn.ToolEnded(event.ToolName)
-	case "tool_execution_update", "compaction_start", "compaction_end":
+	case "tool_execution_update", "compaction_start":
 		c.turn.Progress()
+	case "compaction_end", "auto_retry_start":
+		c.turn.Progress()
+		if event.WillRetry || event.Type == "auto_retry_start" {
+			c.turn.Discarded(cmp.Or(c.failure, errContextFull))
+		}
 	case "agent_settled":
 		c.turn.End(c.failure)
 	case "extension_ui_request":
@@ -134,13 +158,15 @@ func (c *client) messageEnded(raw json.RawMessage) error {
 	return nil
 }
 
+var errContextFull = errors.New("the model's context was full")
+
 // Pi gives only a text for a failure, in which most providers' status comes first.
-var rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|rate.?limit|too many requests`)
+var rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|rate.?limit|too many requests|retry delay|try again in ~`)
 
 func modelFailure(text string) error {
 	err := errors.New("pi's model call failed: " + text)
 	if rateLimitWording.MatchString(text) && !strings.Contains(text, "insufficient_quota") {
-		return fmt.Errorf("%w: %w", agent.ErrRateLimited, err)
+		return agent.RateLimited(err, time.Time{})
 	}
 	return err
 }

@@ -88,29 +88,16 @@ func (c Config) settings() ([]byte, error) {
 			settings[name] = value
 		}
 	}
+	settings["retry"] = reportingRetryAfter(settings["retry"])
 	return json.Marshal(settings)
 }
 
-// restore writes the conversation with this worker's workspace in its header, where Pi takes its working directory from.
-func restore(path, workspace string, saved []byte) error {
-	first, entries, _ := bytes.Cut(saved, []byte("\n"))
-	header := object{}
-	if err := json.Unmarshal(first, &header); err != nil {
-		return err
+// reportingRetryAfter makes Pi name a provider's Retry-After in its error, unless the operator has set provider retries.
+// Pi does so only when it may repeat the request, but not wait that long.
+func reportingRetryAfter(operators any) object {
+	retry := object{"provider": object{"maxRetries": 1, "maxRetryDelayMs": 1}}
+	if own, ok := operators.(object); ok {
+		maps.Copy(retry, own)
 	}
-	header["cwd"] = workspace
-	first, err := json.Marshal(header)
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, slices.Concat(first, []byte("\n"), entries), 0o600)
-}
-
-// UserMessage gives only the text: Pi keeps no id of ours.
-func (c *client) UserMessage(line []byte) (id, text string) {
-	var entry struct{ Message message }
-	if json.Unmarshal(line, &entry) == nil && entry.Message.Role == "user" {
-		text = string(entry.Message.Content)
-	}
-	return "", text
+	return retry
 }

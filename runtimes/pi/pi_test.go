@@ -2,7 +2,6 @@ package pi_test
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/agent"
@@ -184,81 +182,13 @@ func TestACrashFailsWorkThatMustNotBeRepeated(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLastModelCallDecidesTheOutcome(t *testing.T) {
-	s := start(t, pi.Config{})
-	s.Say("A")
-	p := s.prompted("A")
-	p.stream("broken o")
-	p.failModelCall("overloaded")
-	p.answer("whole")
-	p.settle()
-	if reply := s.Ends("A", redisq.Completed).Reply; reply.Text != "whole" {
-		t.Errorf("reply %q", reply.Text)
-	}
-
-	s.Say("B")
-	p = s.prompted("B")
-	p.failModelCall("no such model")
-	p.settle()
-	if reason := s.Ends("B", redisq.Failed).Reason; !strings.Contains(reason, "no such model") {
-		t.Errorf("reason %q", reason)
-	}
-}
-
-func TestARateLimitHoldsTheLaneAndTheTurnGoesOn(t *testing.T) {
-	s := start(t, pi.Config{})
-	s.Say("A")
-	p := s.prompted("A")
-	p.record("A")
-	p.failModelCall(`429: {"message":"Slow down"}`)
-	p.settle()
-	s.LiftHold()
-	p = s.prompted(agent.Nudge)
-	p.failModelCall(`429: {"code":"insufficient_quota"}`)
-	p.settle()
-	if status := s.Ends("A", redisq.Failed); status.Attempt != 2 {
-		t.Errorf("%+v", status)
-	}
-}
-
-func TestAConversationThatOutgrowsTheStoreFailsOnlyOneTurn(t *testing.T) {
-	t.Parallel()
-	s := stage{agenttest.NewStage(t), t}
-	s.Queue = testredis.Open(t, redisq.Config{Limits: redisq.Limits{StoreBytes: 500}})
-	s.work(pi.Config{})
-	s.Say("A")
-	p := s.prompted("A")
-	p.record("A")
-	p.settle()
-	s.Ends("A", redisq.Completed)
-
-	s.Say("B")
-	p = s.prompted("B")
-	for range 100 {
-		p.Append(p.file, entry(rand.Text()))
-	}
-	p.answer("b")
-	p.settle()
-	if status := s.Ends("B", redisq.Failed); !strings.Contains(status.Reason, "starts a new one") || status.Reply.Text != "b" {
-		t.Errorf("%+v, reply %+v", status, status.Reply)
-	}
-
-	s.Say("C")
-	if p = s.prompted("C"); strings.Contains(p.read(p.file), entry("A")) {
-		t.Error("the full conversation was restored")
-	}
-	p.settle()
-	s.Ends("C", redisq.Completed)
-}
-
 func TestAnAbortClearsPisQueueFirstAndKeepsTheConversation(t *testing.T) {
 	s := start(t, pi.Config{})
 	s.Say("A")
 	p := s.prompted("A")
 	p.record("A")
 	s.Abort()
-	p.accept("clear_queue", "")
-	p.accept("abort", "")
+	p.interrupted()
 	s.Ends("A", redisq.Aborted)
 
 	s.Say("B")

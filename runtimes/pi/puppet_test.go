@@ -89,3 +89,9 @@ func (p puppet) read(path string) string {
 	}
 	return string(content)
 }
+
+func (p puppet) interrupted() {
+	p.t.Helper()
+	p.accept("clear_queue", "")
+	p.accept("abort", "")
+}

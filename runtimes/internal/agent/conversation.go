@@ -2,13 +2,12 @@ package agent
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/laneq/laneq/redisq"
 )
@@ -20,37 +19,37 @@ import (
 type conversation struct {
 	path    string // empty until the agent has named it
 	scanned int    // lines that are from earlier attempts or have been searched for batches
-	saved   int    // bytes of the file at the last save
+	saved   extent
 }
+
+// extent tells whether there is anything new to save.
+type extent struct{ fileBytes, messagesSaid int }
 
 // Track names the conversation file, which need not exist yet.
 func (t *Turn) Track(path string) { t.conversation.path = path }
 
-// load returns the saved file, and the inputs of this run that it lacks.
-func (t *Turn) load(ctx context.Context) (file []byte, missing []redisq.Input, err error) {
+// restore says again what earlier attempts had said. It returns the saved file, and the inputs of this run that it lacks.
+func (t *Turn) restore(ctx context.Context) (file []byte, missing []redisq.Input, err error) {
 	saved, err := t.run.Load(ctx, t.options.Name)
 	if err != nil {
 		return nil, nil, fmt.Errorf("load the conversation: %w", err)
 	}
-	if len(saved.Data) > 0 {
-		if file, err = unpack(saved.Data); err != nil {
-			return nil, nil, fmt.Errorf("read the stored conversation: %w", err)
-		}
+	last, err := unpack(saved.Data)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the stored conversation: %w", err)
 	}
-	t.conversation.scanned = bytes.Count(file, []byte("\n"))
-	for _, input := range t.run.Inputs() {
-		if !saved.Contains(input) {
-			missing = append(missing, input)
-		}
+	if last.RunID == t.run.ID {
+		t.sayAgain(last.Segments)
 	}
-	return file, missing, nil
+	t.conversation.scanned = bytes.Count(last.File, []byte("\n"))
+	return last.File, slices.DeleteFunc(t.run.Inputs(), saved.Contains), nil
 }
 
-// save stores the file, if it has grown, with the ids of the batches that are in it.
+// save stores what is still of use in the file, with the ids of the batches that have entered it.
 func (t *Turn) save(ctx context.Context) error {
 	c := &t.conversation
 	info, err := os.Stat(c.path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == int64(c.saved) {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && c.saved == (extent{int(info.Size()), t.output.count()}) {
 		return nil
 	}
 	file, err := os.ReadFile(c.path)
@@ -60,22 +59,13 @@ func (t *Turn) save(ctx context.Context) error {
 	file = file[:bytes.LastIndexByte(file, '\n')+1] // the last line may be half written
 	t.scan(file)
 	ids := t.batches.recordedIDs()
-	if err := t.run.Save(ctx, t.options.Name, pack(file), ids...); err != nil {
+	packed := snapshot{RunID: t.run.ID, Segments: t.output.segments(), File: t.dialect.Prune(file)}.pack()
+	if err := t.run.Save(ctx, t.options.Name, packed, ids...); err != nil {
 		return fmt.Errorf("save the conversation: %w", err)
 	}
-	c.saved = len(file)
-	t.options.Logger.Debug("conversation saved", "session", t.run.Session, "bytes", len(file), "messages", len(ids))
+	c.saved = extent{len(file), t.output.count()}
+	t.options.Logger.Debug("conversation saved", "session", t.run.Session, "bytes", len(packed), "messages", len(ids))
 	return nil
-}
-
-// startAfresh drops a conversation that no longer fits the store. The file
-// only grows, so every later turn would do its work and then fail to save it.
-func (t *Turn) startAfresh(ctx context.Context, tooLarge error) error {
-	if err := t.run.Save(ctx, t.options.Name, nil); err != nil {
-		return errors.Join(tooLarge, err)
-	}
-	t.options.Logger.Warn("the conversation outgrew the store and was dropped", "session", t.run.Session, "error", tooLarge)
-	return fmt.Errorf("the conversation is full, and the next turn starts a new one: %w", tooLarge)
 }
 
 func (t *Turn) scan(file []byte) {
@@ -88,18 +78,19 @@ func (t *Turn) scan(file []byte) {
 	t.conversation.scanned = number
 }
 
-func pack(file []byte) []byte {
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	_, _ = w.Write(file) // a buffer cannot fail
-	_ = w.Close()
-	return packed.Bytes()
-}
-
-func unpack(packed []byte) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
+// fitToStore has the agent compact a conversation that the store refuses. By itself it would wait for
+// the model's context to fill, and images or tool output can take far more room in the file than there.
+func (t *Turn) fitToStore() error {
+	if err := t.save(t.ctx); !errors.Is(err, redisq.ErrTooLarge) {
+		return nil // the last save of the attempt reports any other failure
 	}
-	return io.ReadAll(r)
+	t.options.Logger.Info("compacting a conversation that has outgrown the store", "session", t.run.Session)
+	t.ended = false
+	if err := t.dialect.Compact(); err != nil {
+		return err
+	}
+	if err := t.Until(t.Ended); err != nil {
+		return err
+	}
+	return t.outcome
 }

@@ -8,7 +8,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -17,13 +16,6 @@ import (
 
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/child"
-	"github.com/laneq/laneq/runtimes/internal/setback"
-)
-
-// The defaults of [Options].
-const (
-	DefaultMaxProcesses = 8
-	DefaultStallTimeout = 3 * time.Minute
 )
 
 // Options are the settings that all agents share. The runtimes' Config types describe them.
@@ -51,10 +43,14 @@ type Dialect interface {
 	Steer(Batch) (accepted bool, err error)
 	// Interrupt stops the turn and its tools.
 	Interrupt() error
+	// Compact has the agent summarise its history, after the turn. It reports the outcome to [Turn.End].
+	Compact() error
 	// Steerable is false for a message that needs a turn of its own.
 	Steerable(redisq.Message) bool
 	// UserMessage reads a line of the conversation file. Either result may be empty.
 	UserMessage(line []byte) (id, text string)
+	// Prune returns the conversation file without what the agent's compaction has replaced.
+	Prune(file []byte) []byte
 }
 
 // Runner runs one agent's turns in a bounded number of processes.
@@ -68,8 +64,8 @@ func NewRunner(opts Options) (*Runner, error) {
 	if opts.MaxProcesses < 0 || opts.StallTimeout < 0 {
 		return nil, fmt.Errorf("%s: the process limit and the stall timeout cannot be negative", opts.Name)
 	}
-	opts.MaxProcesses = cmp.Or(opts.MaxProcesses, DefaultMaxProcesses)
-	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
+	opts.MaxProcesses = cmp.Or(opts.MaxProcesses, 8)
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, 3*time.Minute)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
 	if _, err := child.Find(opts.Program); err != nil {
 		return nil, fmt.Errorf("%s is not installed: %w", opts.Name, err)
@@ -135,13 +131,8 @@ func (r *Runner) Run(ctx context.Context, run *redisq.Run, dialect func(*Turn) D
 	t := &Turn{options: r.Options, run: run}
 	t.dialect = dialect(t)
 	err = t.attempt(ctx, dir.path)
-	switch {
-	case err != nil && ctx.Err() != nil:
+	if err != nil && ctx.Err() != nil {
 		return redisq.Reply{}, context.Cause(ctx)
-	case errors.Is(err, errAgentLost), errors.Is(err, redisq.ErrUnavailable):
-		err = setback.Lost(run, err)
-	case errors.Is(err, ErrRateLimited):
-		err = setback.RateLimited(ctx, run, err, 0) // neither agent passes on Retry-After
 	}
-	return t.reply(), err
+	return t.reply(), t.verdict(ctx, err)
 }

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -69,21 +68,4 @@ func lock(path string, how int) (*os.File, error) {
 func unlock(file *os.File) {
 	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
 	_ = file.Close()
-}
-
-// Borrow links those of the named entries that exist in the operator's directory into the private one.
-func Borrow(operators, private string, names ...string) error {
-	for _, name := range names {
-		source, err := filepath.Abs(filepath.Join(operators, name))
-		if err == nil {
-			_, err = os.Stat(source)
-		}
-		if err == nil {
-			err = os.Symlink(source, filepath.Join(private, name))
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
 }

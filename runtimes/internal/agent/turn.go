@@ -27,16 +27,8 @@ const (
 	maxLineBytes  = 256 << 20
 )
 
-// Nudge is the prompt when the conversation already has all of the turn's messages, but no answer has been given.
-const Nudge = "[Your last reply did not reach the user. Carry on with the messages above, and give your whole answer.]"
-
-// ErrRateLimited, in a turn's outcome, holds the lane and has the turn tried again.
-var ErrRateLimited = errors.New("rate limited")
-
-var (
-	errAgentLost = errors.New("the agent was lost")
-	errNoText    = errors.New("the message has no text, and this agent does not read data")
-)
+// Nudge is the prompt when the conversation already has all of the turn's messages, but the turn has not been completed.
+const Nudge = "[You were cut off. Carry on with the messages above, and give any answer that is still due.]"
 
 // Turn is one attempt at a run, as a [Dialect] sees it. Everything happens on the handler's goroutine.
 type Turn struct {
@@ -55,10 +47,11 @@ type Turn struct {
 	output       output
 	ended        bool
 	outcome      error
+	brokeOff     error // set when the attempt must end to take text back
 }
 
 func (t *Turn) attempt(ctx context.Context, dir string) error {
-	saved, inputs, err := t.load(ctx)
+	saved, inputs, err := t.restore(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,7 +75,7 @@ func (t *Turn) attempt(ctx context.Context, dir string) error {
 	saveErr := t.save(context.WithoutCancel(ctx))
 	t.run.HandBack(t.batches.unrecordedIDs()...)
 	if errors.Is(saveErr, redisq.ErrTooLarge) {
-		return t.startAfresh(context.WithoutCancel(ctx), saveErr)
+		return errors.Join(saveErr, err)
 	}
 	return cmp.Or(err, saveErr)
 }
@@ -127,10 +120,14 @@ func (t *Turn) play(prompt Batch) error {
 	if err := t.follow(); err != nil {
 		return err
 	}
-	if t.ended {
-		return t.outcome
+	switch {
+	case !t.ended:
+		return errors.Join(context.Cause(t.ctx), t.brokeOff, t.dialect.Interrupt())
+	case t.brokeOff != nil || t.outcome != nil:
+		return cmp.Or(t.brokeOff, t.outcome)
+	default:
+		return t.fitToStore()
 	}
-	return errors.Join(context.Cause(t.ctx), t.dialect.Interrupt())
 }
 
 // follow relays output and steers until the turn or its context ends.
@@ -140,7 +137,7 @@ func (t *Turn) follow() (err error) {
 	defer stopTaking()
 	checkpoint := time.NewTimer(checkpointPause)
 	defer checkpoint.Stop()
-	for err == nil && !t.ended && ctx.Err() == nil {
+	for err == nil && !t.ended && t.brokeOff == nil && ctx.Err() == nil {
 		select {
 		case line, open := <-t.lines:
 			err = t.handle(line, open)

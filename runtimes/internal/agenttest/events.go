@@ -29,3 +29,21 @@ func (s *Stage) EventsThrough(kind redisq.EventType) (events []redisq.Event) {
 	s.t.Fatalf("no %s event", kind)
 	return nil
 }
+
+// Streamed returns the segments that a reader of deltas has when the session's first run finishes.
+func (s *Stage) Streamed() (segments []string) {
+	s.t.Helper()
+	for _, event := range s.EventsThrough(redisq.EventFinished) {
+		switch event.Type {
+		case redisq.EventRetrying:
+			segments = nil
+		case redisq.EventDelta:
+			for len(segments) <= event.Segment {
+				segments = append(segments, "")
+			}
+			segments[event.Segment] += event.Text
+		default:
+		}
+	}
+	return segments
+}

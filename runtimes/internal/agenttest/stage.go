@@ -82,16 +82,18 @@ func (s *Stage) Abort() {
 	}
 }
 
-// LiftHold waits until the main lane is held, and lifts the hold.
-func (s *Stage) LiftHold() {
+// LiftHold waits until the main lane is held, lifts the hold, and returns what was left of it.
+func (s *Stage) LiftHold() (left time.Duration) {
 	s.t.Helper()
 	testredis.Eventually(s.t, "the lane is held", func() bool {
 		lane, err := s.Queue.Lane(s.t.Context(), "main")
-		return err == nil && lane.HeldFor > 0
+		left = lane.HeldFor
+		return err == nil && left > 0
 	})
 	if _, err := s.Queue.UpdateLane(s.t.Context(), "main", redisq.LaneUpdate{Reset: true}); err != nil {
 		s.t.Fatal(err)
 	}
+	return left
 }
 
 // Ends waits for a message to end in this state.

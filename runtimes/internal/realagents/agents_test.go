@@ -50,7 +50,7 @@ var codex = agent{
 			wire_api = "responses"
 			env_key = "MODEL_KEY"
 			request_max_retries = 0
-			stream_max_retries = 0
+			stream_max_retries = 1
 		`, serveResponses(t, modelURL)))
 		return object{"env": object{"MODEL_KEY": "dummy"}}
 	},
@@ -67,7 +67,8 @@ var pi = agent{
 			"baseUrl": modelURL, "api": "openai-completions", "apiKey": "dummy", "models": []object{{"id": "scripted"}},
 		}}}))
 		write(t, filepath.Join(home, "settings.json"), encode(object{
-			"enableAnalytics": false, "cacheWarming": "off", "retry": object{"enabled": false},
+			"enableAnalytics": false, "cacheWarming": "off", "retry": object{"maxRetries": 1, "baseDelayMs": 200},
+			"compaction": object{"keepRecentTokens": 1},
 		}))
 		return object{"model": "test/scripted", "env": object{"PI_OFFLINE": "1"}}
 	},

@@ -72,7 +72,7 @@ func TestAKilledWorkersTurnCompletesElsewhereWithEachMessageOnce(t *testing.T) {
 		}
 		call.Answer("recovered")
 		for _, id := range []string{"A", "recorded", "accepted"} {
-			if status := r.ends(id, redisq.Completed); status.Attempt != 2 || status.Reply.Text != "recovered" {
+			if status := r.ends(id, redisq.Completed); status.Attempt != 2 || !slices.Equal(status.Reply.Segments, []string{"a", "recovered"}) {
 				t.Errorf("%+v, reply %+v", status, status.Reply)
 			}
 		}

@@ -92,7 +92,9 @@ func relayStream(w http.ResponseWriter, chat io.Reader) {
 	emit("created", object{"response": object{"id": id}})
 	var text string
 	var call modeltest.Function
-	for lines := bufio.NewScanner(chat); lines.Scan(); {
+	lines := bufio.NewScanner(chat)
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
 		var chunk struct {
 			Choices []struct {
 				Delta        modeltest.Message

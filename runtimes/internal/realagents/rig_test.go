@@ -39,6 +39,8 @@ type rig struct {
 	fleet *fleettest.Fleet
 	// userHome is the workers' HOME.
 	userHome string
+	// storeBytes is the workers' limit, if set.
+	storeBytes any
 }
 
 func newRig(t *testing.T, a agent) *rig {
@@ -52,7 +54,7 @@ func newRig(t *testing.T, a agent) *rig {
 	t.Cleanup(func() { _ = queue.Close() })
 	fleet := fleettest.New(t, "redis://"+addr, "LANEQ_RUNTIME="+a.name, "LANEQ_LOG_LEVEL=debug", "LANEQ_SHUTDOWN_GRACE=100ms",
 		"LANEQ_TOKEN=hush", "LANEQ_ADMIN_TOKEN=hush")
-	return &rig{t, a, queue, modeltest.Start(t), fleet, t.TempDir()}
+	return &rig{T: t, agent: a, queue: queue, model: modeltest.Start(t), fleet: fleet, userHome: t.TempDir()}
 }
 
 type worker struct {
@@ -69,7 +71,7 @@ func (r *rig) worker(settings ...object) worker {
 		maps.Copy(all, more)
 	}
 	config := filepath.Join(home, "laneq.json")
-	write(r.T, config, encode(object{"laneq": object{"runtimes": object{r.agent.name: all}}}))
+	write(r.T, config, encode(object{"laneq": object{"runtimes": object{r.agent.name: all}, "limits": object{"storeBytes": r.storeBytes}}}))
 	return worker{r.fleet.Worker("LANEQ_CONFIG="+config, "HOME="+r.userHome), home, workspace}
 }
 

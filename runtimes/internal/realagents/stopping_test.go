@@ -8,7 +8,6 @@ import (
 
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
-	shared "github.com/laneq/laneq/runtimes/internal/agent"
 )
 
 func TestAnInterruptEndsTheToolAndAnUnrecordedSteerRunsLater(t *testing.T) {
@@ -71,35 +70,5 @@ func TestAStalledTurnIsInterruptedAndFreesItsSession(t *testing.T) {
 		<-silent.Gone()
 		r.call("A", "B").Answer("b")
 		r.ends("B", redisq.Completed)
-	})
-}
-
-func TestAProvidersErrorFailsTheRunWithItsCause(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, a agent) {
-		r := newRig(t, a)
-		r.worker()
-		r.send("A")
-		r.call("A").Fail(400, "no such model")
-		if reason := r.ends("A", redisq.Failed).Reason; !strings.Contains(reason, "no such model") {
-			t.Errorf("reason %q", reason)
-		}
-	})
-}
-
-func TestARateLimitHoldsTheLaneAndTheTurnGoesOn(t *testing.T) {
-	forEachAgent(t, func(t *testing.T, a agent) {
-		r := newRig(t, a)
-		r.worker()
-		r.send("A")
-		r.call("A").Fail(429, "slow down")
-		r.eventually("the lane is held", func() bool {
-			lane, err := r.queue.Lane(t.Context(), "main")
-			return err == nil && lane.HeldFor > 0
-		})
-		if _, err := r.queue.UpdateLane(t.Context(), "main", redisq.LaneUpdate{Reset: true}); err != nil {
-			t.Fatal(err)
-		}
-		r.call("A", shared.Nudge).Answer("a")
-		r.ends("A", redisq.Completed)
 	})
 }

@@ -1,0 +1,57 @@
+package codex
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/laneq/laneq/runtimes/internal/agent"
+)
+
+// turnError is how Codex describes a failed turn or model call.
+type turnError struct {
+	Message, AdditionalDetails string
+	// CodexErrorInfo is a name, or an object with the name as its only key.
+	CodexErrorInfo json.RawMessage
+}
+
+func (e turnError) is(name string) bool { return string(e.CodexErrorInfo) == `"`+name+`"` }
+
+func (e turnError) httpStatus() int {
+	var byName map[string]struct{ HTTPStatusCode int }
+	_ = json.Unmarshal(e.CodexErrorInfo, &byName)
+	for _, info := range byName {
+		return info.HTTPStatusCode
+	}
+	return 0
+}
+
+// usageWindows are the allowances of a ChatGPT login. An update leaves out those that it has no news of.
+type usageWindows struct{ Primary, Secondary usageWindow }
+
+type usageWindow struct {
+	UsedPercent int
+	ResetsAt    int64
+}
+
+// lifts returns when every spent window has been reset, or zero if none is known to be spent.
+func (u usageWindows) lifts() (at time.Time) {
+	for _, window := range []usageWindow{u.Primary, u.Secondary} {
+		if reset := time.Unix(window.ResetsAt, 0); window.UsedPercent >= 100 && window.ResetsAt > 0 && reset.After(at) {
+			at = reset
+		}
+	}
+	return at
+}
+
+func (c *client) failure(turn turnState) error {
+	err := fmt.Errorf("codex's turn ended as %s: %s", turn.Status, turn.Error.Message)
+	switch lifts := c.usage.lifts(); {
+	case turn.Error.is("rateLimitExceeded"), turn.Error.httpStatus() == http.StatusTooManyRequests:
+		return agent.RateLimited(err, time.Time{})
+	case turn.Error.is("usageLimitExceeded") && lifts.After(time.Now()):
+		return agent.RateLimited(err, lifts)
+	}
+	return err
+}
