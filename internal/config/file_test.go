@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -193,9 +194,37 @@ func TestVariables(t *testing.T) {
 	t.Setenv("BOTH", `"process" ${INLINE}`)
 	got := files{"main.json": `{
 		env: { INLINE: "inline", BOTH: "file" },
-		laneq: { botName: "${BOTH}/${INLINE}/$${BOTH}/${lower}/$BOTH" },
+		laneq: { runtimes: { pi: { instructions: "${BOTH}/${INLINE}/$${BOTH}/${lower}/$BOTH" } } },
 	}`}.load(t)
-	wantEqual(t, got.Queue.BotName, `"process" ${INLINE}/inline/${BOTH}/${lower}/$BOTH`)
+	wantEqual(t, got.Runtimes.Pi.Instructions, `"process" ${INLINE}/inline/${BOTH}/${lower}/$BOTH`)
+}
+
+func TestNumbersKeepTheirDigitsAsTextAndTheirValueAsQuantities(t *testing.T) {
+	got := files{"main.json": `// first
+	{
+		messages: { queue: { cap: 0x10, debounceMs: 1.5e3 } },
+		laneq: { runtimes: { pi: { command: [1.10, 123456789012345678901234] } } },
+	} // last`}.load(t)
+	wantEqual(t, got.Runtimes.Pi.Command, []string{"1.10", "123456789012345678901234"})
+	wantEqual(t, got.Queue.Policy.Global, modes.Settings{Cap: 16, Debounce: new(1500 * time.Millisecond)})
+}
+
+func TestParamsBecomeJSONWithTheirVariablesFilledIn(t *testing.T) {
+	t.Setenv("TEAM", "blue")
+	params := files{"main.json": `{ laneq: { runtimes: { openai: { params: {
+		seed: 9007199254740993, temperature: .5, metadata: { teams: ["${TEAM}", null, true], none: {} },
+	} } } } }`}.load(t).Runtimes.OpenAI.Params
+	sent, err := json.Marshal(params)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantEqual(t, string(sent), `{"metadata":{"none":{},"teams":["blue",null,true]},"seed":9007199254740993,"temperature":0.5}`)
+}
+
+func TestATildeInADirectoryIsTheHome(t *testing.T) {
+	t.Setenv("HOME", "/home/bot")
+	got := files{"main.json": `{ laneq: { runtimes: { pi: { home: "~", dir: "~/turns", workspace: "~work" } } } }`}.load(t).Runtimes.Pi
+	wantEqual(t, []string{got.Home, got.Dir, got.Workspace}, []string{"/home/bot", "/home/bot/turns", "~work"})
 }
 
 func TestACapBelowOneIsIgnored(t *testing.T) {
@@ -206,6 +235,8 @@ func TestAMistakeGivesItsFileKeyAndChoices(t *testing.T) {
 	for text, mentions := range map[string][]string{
 		"{\n a: 1,\n b: 2 c: 3\n}": {"main.json:3", "JSON5"},
 		``:                         {"main.json:1", "JSON5"},
+		"{\n\u00a0a: 1 }":          {"main.json:2", "U+00A0"},
+		`{} {}`:                    {"main.json:1", "JSON5"},
 		`[]`:                       {"main.json: top level: must be an object"},
 
 		`{ messages: { queue: "collect" } }`:                       {"messages.queue: must be an object"},
@@ -218,6 +249,8 @@ func TestAMistakeGivesItsFileKeyAndChoices(t *testing.T) {
 		`{ agents: { defaults: { maxConcurrent: 0 } } }`:           {"agents.defaults.maxConcurrent", "whole number"},
 		`{ diagnostics: { enabled: "no" } }`:                       {"diagnostics.enabled", "true or false"},
 
+		`{ laneq: { botName: "Our Bot" } }`:                              {"laneq.botName", "one word"},
+		`{ laneq: { runtimes: { openai: { params: { a: [NaN] } } } } }`:  {"params.a[0]", "NaN"},
 		`{ laneq: { lease: "10s" } }`:                                    {"laneq.lease: unknown key", "worker"},
 		`{ laneq: { worker: { lease: 10 } } }`:                           {"laneq.worker.lease", "needs a unit"},
 		`{ laneq: { retention: { events: 0 } } }`:                        {"laneq.retention.events", "at least 1ms"},

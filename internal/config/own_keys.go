@@ -2,6 +2,9 @@ package config
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/laneq/laneq/redisq"
 )
@@ -15,13 +18,21 @@ func (f *File) readOwnKeys(n *node) {
 		f.Queue.Lanes[name] = lane
 	}
 	f.Queue.Policy.PluginDebounce = mapOf(n.key("pluginDebounceMs"), readDebounce)
-	f.Queue.BotName = n.key("botName").text()
+	f.Queue.BotName = parse(n.key("botName"), parseBotName)
 	f.Queue.Shards = n.key("shards").positive()
 	f.Queue.Limits = readLimits(n.key("limits"))
 	f.Queue.Retention = readRetention(n.key("retention"))
 	f.Worker = readWorker(n.key("worker"))
 	f.Destinations = mapOf(n.key("destinations"), readDestination)
 	f.Runtimes = readRuntimes(n.key("runtimes"))
+}
+
+// parseBotName refuses a name that no command could address, since /stop@name would then be plain text.
+func parseBotName(s string) (string, error) {
+	if strings.ContainsFunc(s, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		return "", fmt.Errorf("%.40q is not valid: use the one word that follows the @ in /stop@SomeBot", s)
+	}
+	return s, nil
 }
 
 func readLane(n *node) redisq.LaneConfig {

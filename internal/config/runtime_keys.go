@@ -80,7 +80,7 @@ func readOpenAI(n *node) OpenAI {
 		SystemPrompt:  n.key("systemPrompt").text(),
 		HistoryBytes:  n.key("historyBytes").positive(),
 		MaxToolRounds: n.key("maxToolRounds").positive(),
-		Params:        mapOf(n.key("params"), (*node).data),
+		Params:        mapOf(n.key("params"), (*node).jsonValue),
 		MCPServers:    mapOf(n.key("mcpServers"), readMCPServer),
 	}
 }
@@ -121,9 +121,9 @@ func readCodingAgent(n *node) CodingAgent {
 	return CodingAgent{
 		Command:      n.key("command").texts(),
 		Env:          mapOf(n.key("env"), (*node).text),
-		Home:         n.key("home").text(),
-		Workspace:    n.key("workspace").text(),
-		Dir:          n.key("dir").text(),
+		Home:         n.key("home").filePath(),
+		Workspace:    n.key("workspace").filePath(),
+		Dir:          n.key("dir").filePath(),
 		Model:        n.key("model").text(),
 		Instructions: n.key("instructions").text(),
 		MaxProcesses: n.key("maxProcesses").positive(),

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/titanous/json5"
 	"golang.org/x/text/encoding/unicode"
@@ -97,11 +98,22 @@ func readJSON5(path string) (data any, err error) {
 		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxFileBytes>>20)
 	}
 
-	if err := json5.Unmarshal(text, &data); err != nil {
-		if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
-			path = fmt.Sprintf("%s:%d", path, 1+bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n")))
-		}
-		return nil, fmt.Errorf("%s: not valid JSON5: %w", path, err)
+	// Only Unmarshal looks at what follows the value, and only a Decoder keeps a number's digits.
+	if syntax, ok := errors.AsType[*json5.SyntaxError](json5.Unmarshal(text, &data)); ok {
+		return nil, syntaxError(path, text, syntax)
+	}
+	decoder := json5.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return data, nil
+}
+
+func syntaxError(path string, text []byte, syntax *json5.SyntaxError) error {
+	at, problem := max(syntax.Offset-1, 0), syntax.Error()
+	if r, size := utf8.DecodeRune(text[at:]); size > 1 { // the parser would name only its first byte
+		problem = fmt.Sprintf("the character %#U can stand only in quotes or a comment", r)
+	}
+	return fmt.Errorf("%s:%d: not valid JSON5: %s", path, 1+bytes.Count(text[:at], []byte("\n")), problem)
 }

@@ -1,13 +1,18 @@
 package config
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
 	"net/url"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/titanous/json5"
 )
 
 // parse reads a single value as text, so that "${CAP}" can stand for a number. Unset gives zero.
@@ -19,10 +24,12 @@ func parse[T any](n *node, parseText func(string) (T, error)) (value T) {
 		return value
 	case string:
 		text, err = n.doc.expand(data)
-	case float64:
-		text = strconv.FormatFloat(data, 'f', -1, 64)
-	case bool:
-		text = strconv.FormatBool(data)
+	case json5.Number:
+		var number float64
+		number, err = data.Float64()
+		text = strconv.FormatFloat(number, 'f', -1, 64)
+	case bool, float64: // only NaN and Infinity are a float64
+		text = fmt.Sprint(data)
 	default:
 		err = errors.New("must be a single value, not an object or a list")
 	}
@@ -52,8 +59,57 @@ func optional[T any](n *node, read func(*node) T) *T {
 	return new(read(n))
 }
 
+// text keeps a number as it was written: a secret or a version is not a quantity.
 func (n *node) text() string {
+	if number, ok := n.data().(json5.Number); ok {
+		return number.String()
+	}
 	return parse(n, func(s string) (string, error) { return s, nil })
+}
+
+// filePath reads a path, in which a leading ~ is the user's home, as in OpenClaw's keys.
+func (n *node) filePath() string {
+	return parse(n, func(s string) (string, error) {
+		if s != "~" && !strings.HasPrefix(s, "~/") {
+			return s, nil
+		}
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, s[1:]), err
+	})
+}
+
+// jsonValue reads a value of any shape that is to be sent on as JSON.
+func (n *node) jsonValue() any {
+	switch data := n.data().(type) {
+	case map[string]any:
+		object := map[string]any{}
+		for _, name := range n.names() {
+			object[name] = n.key(name).jsonValue()
+		}
+		return object
+	case []any:
+		list := []any{}
+		for _, item := range n.items() {
+			list = append(list, item.jsonValue())
+		}
+		return list
+	case string:
+		return n.text()
+	case json5.Number, float64:
+		if written := n.text(); json.Valid([]byte(written)) {
+			return json.Number(written)
+		}
+		return parse(n, jsonNumber)
+	default:
+		return data
+	}
+}
+
+func jsonNumber(s string) (json.Number, error) {
+	if !json.Valid([]byte(s)) {
+		return "", fmt.Errorf("JSON has no number %s", s)
+	}
+	return json.Number(s), nil
 }
 
 func (n *node) texts() (texts []string) {
