@@ -72,13 +72,13 @@ func oneLine(s string, limit int) string {
 	if length <= limit {
 		return line
 	}
+	return withoutLastCharacter(fmt.Sprintf("%.*s", limit, line)) + "…"
+}
 
-	end, room := 0, limit-1
-	for characters := uniseg.NewGraphemes(line); characters.Next(); {
-		if room -= utf8.RuneCountInString(characters.Str()); room < 0 {
-			break
-		}
-		_, end = characters.Positions()
+func withoutLastCharacter(s string) string {
+	var last string
+	for rest, state := s, -1; rest != ""; {
+		last, rest, _, state = uniseg.FirstGraphemeClusterInString(rest, state)
 	}
-	return line[:end] + "…"
+	return strings.TrimSuffix(s, last)
 }
