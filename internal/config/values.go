@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"time"
 
 	"github.com/titanous/json5"
+
+	"github.com/laneq/laneq/internal/web"
 )
 
 // parse reads a single value as text, so that "${CAP}" can stand for a number. Unset gives zero.
@@ -155,7 +156,7 @@ func (n *node) duration() time.Duration {
 // httpURL does not quote a bad value, since a URL may hold a secret.
 func (n *node) httpURL() string {
 	return parse(n, func(s string) (string, error) {
-		if u, err := url.Parse(s); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if !web.IsURL(s) {
 			return "", errors.New("must be a URL that starts with http:// or https://")
 		}
 		return s, nil

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/internal/retryafter"
+	"github.com/laneq/laneq/internal/web"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/setback"
-	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 const firstPause, longestPause = 250 * time.Millisecond, 10 * time.Second

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/laneq/laneq/runtimes/internal/web"
+	"github.com/laneq/laneq/internal/web"
 )
 
 // Config says where the agent is, and where it finds the worker. Only URL is required.

@@ -15,8 +15,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/laneq/laneq/internal/web"
 	"github.com/laneq/laneq/runtimes/internal/child"
-	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // MCPServer is a source of tools: either a Command or a URL. All runs of a

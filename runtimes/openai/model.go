@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/internal/retryafter"
-	"github.com/laneq/laneq/runtimes/internal/web"
+	"github.com/laneq/laneq/internal/web"
 )
 
 // model is a client of the chat completions endpoint.

@@ -12,8 +12,8 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/laneq/laneq/internal/web"
 	"github.com/laneq/laneq/redisq"
-	"github.com/laneq/laneq/runtimes/internal/web"
 )
 
 // Config describes the model and its tools. Only Model is required.

@@ -1,4 +1,4 @@
-// Package web has what the runtimes that call a server over HTTP share.
+// Package web has what the callers of HTTP servers share.
 package web
 
 import (
