@@ -4,13 +4,13 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/danielgtaylor/huma/v2"
+	"github.com/laneq/laneq/internal/client"
 )
 
 // Role is what a caller may do. Each role includes those before it.
@@ -18,15 +18,16 @@ type Role int
 
 // The roles.
 const (
-	RoleNone Role = iota
+	RoleNone    Role = iota
+	RoleMonitor      // reads metrics
 	RoleGateway
 	RoleAdmin
 )
 
-// Access holds the bearer tokens. With none, every caller is an admin, and so
-// only programs on this machine may call.
+// Access holds the bearer tokens. With none for gateways or admins, every caller
+// is an admin, and so only programs on this machine may call.
 type Access struct {
-	Tokens, AdminTokens []string
+	Tokens, AdminTokens, MetricsTokens []string
 }
 
 func (a Access) open() bool { return len(a.Tokens)+len(a.AdminTokens) == 0 }
@@ -41,6 +42,8 @@ func (a Access) Role(token string) Role {
 		return RoleAdmin
 	case slices.ContainsFunc(a.Tokens, matches):
 		return RoleGateway
+	case slices.ContainsFunc(a.MetricsTokens, matches):
+		return RoleMonitor
 	}
 	return RoleNone
 }
@@ -82,21 +85,27 @@ func (a Access) checkOrigin(r *http.Request) error {
 
 func isLoopback(hostPort string) bool {
 	host := (&url.URL{Host: hostPort}).Hostname()
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
-var errNeedsAdmin = errors.New("this needs a token from LANEQ_ADMIN_TOKEN")
+var (
+	errNeedsGateway = errors.New("this needs a token from LANEQ_TOKEN")
+	errNeedsAdmin   = errors.New("this needs a token from LANEQ_ADMIN_TOKEN")
+)
 
-func (s *server) require(role Role) func(huma.Context, func(huma.Context)) {
-	return func(ctx huma.Context, next func(huma.Context)) {
-		switch has := s.Access.roleOfHeader(ctx.Header("Authorization")); {
-		case has >= role:
-			next(ctx)
-		case has == RoleNone:
-			ctx.SetHeader("WWW-Authenticate", "Bearer")
-			_ = huma.WriteErr(s.api, ctx, http.StatusUnauthorized, "the bearer token is missing or wrong")
-		default:
-			_ = huma.WriteErr(s.api, ctx, http.StatusForbidden, errNeedsAdmin.Error())
-		}
+// admit answers a request itself, and returns false, unless its caller has at least the role.
+func (a Access) admit(role Role, w http.ResponseWriter, r *http.Request) bool {
+	switch has := a.roleOfHeader(r.Header.Get("Authorization")); {
+	case has >= role:
+		return true
+	case has == RoleNone:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		writeProblem(w, problem(http.StatusUnauthorized, client.CodeUnauthorized, "the bearer token is missing or wrong"))
+	case role == RoleAdmin:
+		writeProblem(w, ProblemOf(errNeedsAdmin))
+	default:
+		writeProblem(w, ProblemOf(errNeedsGateway))
 	}
+	return false
 }

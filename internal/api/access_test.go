@@ -2,13 +2,14 @@ package api_test
 
 import (
 	"encoding/json"
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/laneq/laneq/internal/api"
 )
 
-var tokens = api.Access{Tokens: []string{"old", "new"}, AdminTokens: []string{"root"}}
+var tokens = api.Access{Tokens: []string{"old", "new"}, AdminTokens: []string{"root"}, MetricsTokens: []string{"scraper"}}
 
 // The operations come from the OpenAPI document, so that a new one cannot be forgotten.
 func TestEveryOperationChecksItsToken(t *testing.T) {
@@ -31,7 +32,7 @@ func TestEveryOperationChecksItsToken(t *testing.T) {
 					equal(t, status(wrong), 401)
 				}
 				forGateways := method == "get" && op.OperationID != "list-redis" || strings.HasPrefix(op.OperationID, "send") || op.OperationID == "abort"
-				for token, allowed := range map[string]bool{"old": forGateways, "new": forGateways, "root": true} {
+				for token, allowed := range map[string]bool{"old": forGateways, "new": forGateways, "root": true, "scraper": false} {
 					if got := status("bearer " + token); got == 401 || (got != 403) != allowed {
 						t.Errorf("token %s got %d", token, got)
 					}
@@ -39,6 +40,18 @@ func TestEveryOperationChecksItsToken(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestMetricsNeedATokenWhereTheAPIDoes(t *testing.T) {
+	metrics := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("figures")) })
+	serve(t, api.Config{Metrics: metrics}).do("GET /metrics", "").want(t, 200, "figures")
+
+	in := serve(t, api.Config{Access: tokens, Metrics: metrics})
+	in.do("GET /metrics", "").wantProblem(t, 401, "unauthorized", "token")
+	for _, token := range []string{"scraper", "new", "root"} {
+		in.do("GET /metrics", "", "Authorization: Bearer "+token).want(t, 200, "figures")
+	}
+	in.do("GET /v1/lanes", "", "Authorization: Bearer scraper").wantProblem(t, 403, "forbidden", "LANEQ_TOKEN")
 }
 
 func TestOnlyAnAdminAbortsAsOne(t *testing.T) {

@@ -110,7 +110,7 @@ func (s *eventStream) write(events ...redisq.Event) error {
 	}
 	for _, event := range events {
 		fmt.Fprintf(s.w, "id: %s\nevent: %s\ndata: ", event.Cursor, event.Type)
-		if err := Encode(s.w, wireEvent(event)); err != nil {
+		if err := client.Encode(s.w, wireEvent(event)); err != nil {
 			return err
 		}
 		fmt.Fprint(s.w, "\n")

@@ -12,34 +12,21 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/laneq/laneq/internal/client"
 )
 
-var (
-	strict = json.RejectUnknownMembers(true)
-
-	// An agent's stray bytes must not make its reply unreadable, and data goes out as it came.
-	lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-)
-
-// Encode writes a wire type as one line of JSON.
-func Encode(w io.Writer, v any) error {
-	if err := json.MarshalWrite(w, v, lenient); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
-}
+var strict = json.RejectUnknownMembers(true)
 
 // encode starts the write timeout afresh, as the request may have been held for minutes.
 func (s *server) encode(w io.Writer, v any) error {
 	_ = http.NewResponseController(w.(http.ResponseWriter)).SetWriteDeadline(time.Now().Add(s.WriteTimeout))
-	return Encode(w, v)
+	return client.Encode(w, v)
 }
 
-// Decode reads a request. It refuses unknown or repeated fields and invalid
+// decode reads a request. It refuses unknown or repeated fields and invalid
 // UTF-8, which encoding/json would silently replace.
-func Decode(data []byte, v any) error {
+func decode(data []byte, v any) error {
 	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), v, strict)
 	if err == nil {
 		return nil

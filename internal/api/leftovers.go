@@ -15,7 +15,10 @@ import (
 func (s *server) routeLeftovers() {
 	route(s, RoleGateway, "GET /v1/dead", huma.Operation{OperationID: "list-dead", Summary: "List dead letters"},
 		func(ctx context.Context, in *client.DeadQuery) (*output[client.Page[client.DeadLetter]], error) {
-			page, err := s.Queue.DeadLetters(ctx, in.Session, redisq.PageRequest(in.PageRequest))
+			page, err := s.Queue.DeadLetters(ctx, in.Session, queuePage(in.PageRequest))
+			for i := range page.Items {
+				excerpt(in.Excerpt).cutMessage(&page.Items[i].Message)
+			}
 			return respond(page, err, wirePage(wireDeadLetter))
 		})
 	route(s, RoleAdmin, "POST /v1/dead/resend", huma.Operation{OperationID: "resend-dead", Summary: "Send dead letters again"},
@@ -31,7 +34,10 @@ func (s *server) routeLeftovers() {
 	route(s, RoleGateway, "GET /v1/outbox", huma.Operation{OperationID: "list-outbox", Summary: "List undelivered outcomes"},
 		func(ctx context.Context, in *client.OutboxQuery) (*output[client.Page[client.Delivery]], error) {
 			filter := redisq.OutboxFilter{Destination: in.Destination, Session: in.Session, SetAside: in.SetAside}
-			page, err := s.Queue.Outbox(ctx, filter, redisq.PageRequest(in.PageRequest))
+			page, err := s.Queue.Outbox(ctx, filter, queuePage(in.PageRequest))
+			for _, delivery := range page.Items {
+				excerpt(in.Excerpt).cutReply(delivery.Reply)
+			}
 			return respond(page, err, wirePage(WireDelivery))
 		})
 	route(s, RoleAdmin, "POST /v1/outbox/resend", huma.Operation{OperationID: "resend-outbox", Summary: "Try set-aside deliveries again"},

@@ -12,7 +12,7 @@ func (s *server) humaConfig() huma.Config {
 	cfg := huma.DefaultConfig("laneq", s.Version)
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil // the docs page would load outside scripts
 	cfg.RejectUnknownQueryParameters = true
-	format := huma.Format{Marshal: s.encode, Unmarshal: Decode}
+	format := huma.Format{Marshal: s.encode, Unmarshal: decode}
 	cfg.Formats = map[string]huma.Format{"application/json": format, "json": format}
 	cfg.Security = []map[string][]string{{"token": {}}}
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}

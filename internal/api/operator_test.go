@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -66,6 +67,28 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	equal(t, first.Items[0].Session != second.Items[0].Session, true)
 	in.do("GET /v1/sessions?phase=asleep", "").wantProblem(t, 422, "invalid", "debounce")
 	in.do("GET /v1/sessions?limit=1001", "").wantProblem(t, 422, "invalid", "1000")
+}
+
+func TestAnExcerptCutsEveryListedText(t *testing.T) {
+	in := serve(t, api.Config{})
+	stop := in.work()
+	input := client.Input{Text: "東京 by train", Data: []byte(`{"k":1}`), Lane: "subagent", Deliver: "bot"}
+	in.run("done", input)
+	in.run("dead", client.Input{Text: "fail", Data: input.Data})
+	stop()
+	in.send("waiting", input)
+
+	for path, want := range map[string]string{
+		"/v1/sessions/waiting": `"text":"東京"`, "/v1/tasks": `"text":"東京"`, "/v1/outbox": `"text":"東京"`, "/v1/dead": `"text":"fa"`,
+	} {
+		in.do("GET "+path, "").want(t, 200, `"data":{"k":1}`)
+		cut := in.do("GET "+path+"?excerpt=2", "")
+		cut.want(t, 200, want)
+		if strings.Contains(cut.body, "train") || strings.Contains(cut.body, `"data"`) {
+			t.Errorf("%s is not cut: %s", path, cut.body)
+		}
+	}
+	in.do("GET /v1/dead?excerpt=0", "").wantProblem(t, 422, "invalid", "excerpt")
 }
 
 func TestALaneIsChangedAndReset(t *testing.T) {

@@ -28,6 +28,7 @@ var refusals = []struct {
 	{redisq.ErrBusy, http.StatusConflict, client.CodeBusy},
 	{redisq.ErrNotFound, http.StatusNotFound, client.CodeNotFound},
 	{redisq.ErrForbidden, http.StatusForbidden, client.CodeForbidden},
+	{errNeedsGateway, http.StatusForbidden, client.CodeForbidden},
 	{errNeedsAdmin, http.StatusForbidden, client.CodeForbidden},
 	{redisq.ErrNoMemory, http.StatusServiceUnavailable, client.CodeNoMemory},
 	{redisq.ErrUnavailable, http.StatusServiceUnavailable, client.CodeUnavailable},
@@ -72,14 +73,12 @@ func (s *server) refusal(err error) error {
 func writeProblem(w http.ResponseWriter, p *client.Problem) {
 	w.Header().Set("Content-Type", p.ContentType(""))
 	w.WriteHeader(p.Status)
-	_ = Encode(w, p)
+	_ = client.Encode(w, p)
 }
 
 // huma's own refusals can be shaped only through this variable.
 func init() {
 	codes := map[int]string{
-		http.StatusUnauthorized:          client.CodeUnauthorized,
-		http.StatusForbidden:             client.CodeForbidden,
 		http.StatusRequestTimeout:        client.CodeTimeout,
 		http.StatusRequestEntityTooLarge: client.CodeTooLarge,
 		http.StatusInternalServerError:   client.CodeInternal,

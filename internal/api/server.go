@@ -34,24 +34,26 @@ type Config struct {
 	// Send replaces Queue.Send, to trace it.
 	Send SendFunc
 
-	// MaxReaders and MaxWaiters bound the open event streams and the requests
-	// held by ?wait. Default: 10,000 each.
+	// MaxReaders bounds the open event streams, and apart from them the WebSockets.
+	// MaxWaiters bounds the requests held by ?wait. Default: 10,000 each.
 	MaxReaders, MaxWaiters int
 
 	// WriteTimeout is how long a client may leave a write unread before it is cut off.
 	WriteTimeout time.Duration
 
-	// Mounts are further handlers by [http.ServeMux] pattern. No token is asked for them.
-	Mounts map[string]http.Handler
+	// Dashboard serves / and /assets/, to anyone. Metrics serves /metrics, to the bearer of any token.
+	Dashboard, Metrics http.Handler
 
-	// WebSocket takes upgrade requests, and checks tokens itself.
-	WebSocket http.Handler
+	// WebSocket makes the handler of upgrade requests, which checks tokens itself.
+	// It is given this Config with the defaults filled in.
+	WebSocket func(context.Context, Config) http.Handler
 }
 
 type server struct {
 	Config
 	api              huma.API
 	router           *router
+	webSocket        http.Handler
 	lifetime         context.Context
 	readers, waiters *semaphore.Weighted
 	outages          rate.Sometimes // an outage fails every request, and must not flood the log
@@ -65,12 +67,13 @@ func New(ctx context.Context, cfg Config) http.Handler {
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
 	cfg.WriteTimeout = cmp.Or(cfg.WriteTimeout, IOTimeout)
+	cfg.MaxReaders, cfg.MaxWaiters = cmp.Or(cfg.MaxReaders, 10_000), cmp.Or(cfg.MaxWaiters, 10_000)
 	s := &server{
 		Config:   cfg,
 		router:   newRouter(),
 		lifetime: ctx,
-		readers:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxReaders, 10_000))),
-		waiters:  semaphore.NewWeighted(int64(cmp.Or(cfg.MaxWaiters, 10_000))),
+		readers:  semaphore.NewWeighted(int64(cfg.MaxReaders)),
+		waiters:  semaphore.NewWeighted(int64(cfg.MaxWaiters)),
 		outages:  rate.Sometimes{Interval: time.Minute},
 	}
 	s.api = humago.New(s.router, s.humaConfig())
@@ -79,9 +82,16 @@ func New(ctx context.Context, cfg Config) http.Handler {
 	s.routeEvents()
 	s.routeFleet()
 	s.routeLeftovers()
-	MountHealth(s.router.ServeMux, cfg.Queue)
-	for pattern, handler := range cfg.Mounts {
-		s.router.Handle(pattern, handler)
+	mountHealth(s.router.ServeMux, cfg.Queue)
+	if cfg.Metrics != nil {
+		mountMetrics(s.router.ServeMux, cfg.Metrics, cfg.Access)
+	}
+	if cfg.Dashboard != nil {
+		s.router.Handle("GET /{$}", cfg.Dashboard)
+		s.router.Handle("GET /assets/", cfg.Dashboard)
+	}
+	if cfg.WebSocket != nil {
+		s.webSocket = cfg.WebSocket(ctx, cfg)
 	}
 	return s
 }
@@ -91,8 +101,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, problem(http.StatusForbidden, client.CodeForbidden, err.Error()))
 		return
 	}
-	if s.WebSocket != nil && strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
-		s.WebSocket.ServeHTTP(w, r)
+	if s.webSocket != nil && strings.EqualFold(r.Header.Get("Upgrade"), "websocket") {
+		s.webSocket.ServeHTTP(w, r)
 		return
 	}
 	// Every body is JSON, whatever `curl -d` calls it.
@@ -105,7 +115,11 @@ func route[I, O any](s *server, role Role, pattern string, op huma.Operation, ha
 	op.Method, op.Path, _ = strings.Cut(pattern, " ")
 	op.SkipValidateBody = true // the strict decoder does it, in one pass instead of two
 	op.BodyReadTimeout = IOTimeout
-	op.Middlewares = huma.Middlewares{s.require(role)}
+	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
+		if r, w := humago.Unwrap(ctx); s.Access.admit(role, w, r) {
+			next(ctx)
+		}
+	}}
 	if role == RoleAdmin {
 		op.Description = strings.TrimSpace(op.Description + " Needs the admin token.")
 	}

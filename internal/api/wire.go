@@ -30,6 +30,10 @@ func queueMessage(session string, in *client.Input, traceparent string) redisq.M
 	return m
 }
 
+func queuePage(p client.PageRequest) redisq.PageRequest {
+	return redisq.PageRequest{Cursor: p.Cursor, Limit: p.Limit}
+}
+
 // Milliseconds converts a client's number. It saturates, so that a huge one cannot wrap around to a small one.
 func Milliseconds(ms int64) time.Duration {
 	const most = math.MaxInt64 / int64(time.Millisecond)

@@ -44,8 +44,10 @@ func contains(t *testing.T, text string, fragments ...string) {
 	}
 }
 
-func get(url string) string {
-	resp, err := http.Get(url)
+func get(url, token string) string {
+	req := must(http.NewRequest(http.MethodGet, url, nil))
+	req.Header.Set("Authorization", "Bearer "+token)
+	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		panic(err)
 	}
@@ -99,14 +101,16 @@ func TestAMistakeStopsStartUpAndIsNamed(t *testing.T) {
 }
 
 func TestBothProgramsServeAndStopCleanly(t *testing.T) {
-	fleet := newFleet(t, "LANEQ_TOKEN=old, new", "LANEQ_LOG_FORMAT=json")
+	fleet := newFleet(t, "LANEQ_TOKEN=old, new", "LANEQ_METRICS_TOKEN=scraper", "LANEQ_LOG_FORMAT=json")
 	ingress, worker := fleet.Ingress(), fleet.Worker()
 	c := client.New(ingress.URL, "new")
 	contains(t, must(c.Send(t.Context(), "s", client.Input{Text: "hello"}, client.MaxWait)).Reply.Text, "hello")
-	contains(t, get(ingress.URL), "<html")
-	contains(t, get(ingress.URL+"/metrics"), "laneq_", `lane="main"`)
-	contains(t, get(worker.URL+"/metrics"), "laneq_", `lane="main"`)
-	contains(t, get(worker.URL+"/v1/sessions"), "404")
+	contains(t, get(ingress.URL, ""), "<html")
+	for _, url := range []string{ingress.URL, worker.URL} {
+		contains(t, get(url+"/metrics", "scraper"), "laneq_", `lane="main"`)
+		contains(t, get(url+"/metrics", ""), "unauthorized")
+	}
+	contains(t, get(worker.URL+"/v1/sessions", ""), "404")
 
 	worker.Term()
 	if code := worker.Wait(); code != 0 {

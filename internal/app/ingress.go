@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/laneq/laneq/diagnostics"
@@ -32,7 +31,7 @@ func Ingress(ctx context.Context, env IngressEnv) error {
 }
 
 func ingressPart(env config.IngressEnv, ready func(url string)) (part, error) {
-	access := api.Access(env.TokenEnv)
+	access := api.Access{Tokens: env.Tokens, AdminTokens: env.AdminTokens}
 	if err := access.CheckListen(env.Listen); err != nil {
 		return nil, err
 	}
@@ -56,17 +55,13 @@ func ingressPart(env config.IngressEnv, ready func(url string)) (part, error) {
 			return err
 		}
 		p.metrics.MustRegister(diagnostics.NewCollector(p.queue))
-		page := dashboard.Handler()
 		send := delivery.RefuseUnknown(p.queue, slices.Collect(maps.Keys(p.file.Destinations)))
-		cfg := api.Config{
+		access.MetricsTokens = p.metricsTokens
+		p.serve(ctx, listener, api.New(ctx, api.Config{
 			Queue: p.queue, Access: access, Version: Version(), Logger: p.log,
 			Send: p.tracer.Send(send), MaxReaders: env.MaxReaders, MaxWaiters: env.MaxWaiters,
-			Mounts: map[string]http.Handler{"GET /{$}": page, "GET /assets/": page, "GET /metrics": p.metricsHandler()},
-		}
-		cfg.WebSocket = openclaw.New(ctx, openclaw.Config{
-			Queue: p.queue, Access: access, Version: Version(), Send: cfg.Send, MaxConnections: env.MaxReaders,
-		})
-		p.serve(ctx, listener, api.New(ctx, cfg))
+			Dashboard: dashboard.Handler(), Metrics: p.metricsHandler(), WebSocket: openclaw.New,
+		}))
 		ready(urlOf(listener))
 		return nil
 	}, nil

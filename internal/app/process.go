@@ -6,18 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/laneq/laneq/diagnostics"
-	"github.com/laneq/laneq/internal/api"
 	"github.com/laneq/laneq/internal/config"
 	"github.com/laneq/laneq/internal/tracing"
 	"github.com/laneq/laneq/redisq"
@@ -26,18 +21,20 @@ import (
 // CommonEnv holds the variables of every server.
 type CommonEnv struct {
 	config.QueueEnv
-	Log     LogEnv
-	Tracing tracing.Env
+	MetricsTokens []string `env:"LANEQ_METRICS_TOKEN" help:"Bearer tokens that open /metrics and nothing else, comma-separated"`
+	Log           LogEnv
+	Tracing       tracing.Env
 }
 
 // process holds what the ingress and worker parts of one program share.
 type process struct {
-	log     *slog.Logger
-	file    config.File
-	queue   *redisq.Queue
-	tracer  *tracing.Tracer
-	metrics *prometheus.Registry
-	jobs    *errgroup.Group
+	log           *slog.Logger
+	file          config.File
+	queue         *redisq.Queue
+	tracer        *tracing.Tracer
+	metrics       *prometheus.Registry
+	metricsTokens []string
+	jobs          *errgroup.Group
 }
 
 // part starts the jobs of an ingress or of a worker.
@@ -46,7 +43,7 @@ type part func(context.Context, *process) error
 // run opens the queue, lets each part start its jobs, and waits for them.
 // The parts' context ends with ctx, or when a part or a job fails.
 func run(ctx context.Context, service string, env CommonEnv, parts ...part) (err error) {
-	p := &process{metrics: prometheus.NewRegistry()}
+	p := &process{metrics: prometheus.NewRegistry(), metricsTokens: env.MetricsTokens}
 	p.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if p.log, err = env.Log.logger(); err != nil {
 		return err
@@ -94,53 +91,3 @@ func watchdog(ctx context.Context, p *process) error {
 	}
 	return nil
 }
-
-// metricsHandler needs no token and reads Redis, so few scrapes run at once.
-// During an outage it still serves the process's own figures.
-func (p *process) metricsHandler() http.Handler {
-	return promhttp.HandlerFor(p.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4, ErrorHandling: promhttp.ContinueOnError})
-}
-
-func listen(addr string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, fmt.Errorf("LANEQ_LISTEN: %w", err)
-	}
-	return listener, nil
-}
-
-// requestGrace outlasts a call to a Redis that has gone, so that every request in flight is answered.
-const requestGrace = 7 * time.Second
-
-// serve starts jobs that serve HTTP until ctx ends.
-func (p *process) serve(ctx context.Context, listener net.Listener, handler http.Handler) {
-	server := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       api.IOTimeout,
-		WriteTimeout:      api.IOTimeout,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          slog.NewLogLogger(p.log.Handler(), slog.LevelWarn),
-	}
-	p.jobs.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	p.jobs.Go(func() error {
-		<-ctx.Done()
-		grace, cancel := context.WithTimeout(context.Background(), requestGrace)
-		defer cancel()
-		if server.Shutdown(grace) != nil {
-			return server.Close()
-		}
-		return nil
-	})
-}
-
-// announce prints where the program serves, whatever the log level: with port 0 nothing else tells.
-func announce(url string) { fmt.Println("listening on", url) }
-
-func urlOf(listener net.Listener) string { return "http://" + listener.Addr().String() }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"net/http"
 
 	"github.com/laneq/laneq/diagnostics"
 	"github.com/laneq/laneq/internal/api"
@@ -68,10 +67,7 @@ func (p *process) serveHealth(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	mux := http.NewServeMux()
-	api.MountHealth(mux, p.queue)
-	mux.Handle("GET /metrics", p.metricsHandler())
-	p.serve(ctx, listener, mux)
+	p.serve(ctx, listener, api.Monitoring(p.queue, p.metricsHandler(), p.metricsTokens))
 	announce(urlOf(listener))
 	return nil
 }

@@ -18,7 +18,11 @@ func listCommand[T any](c *cli, use, short string, shown columns[T],
 	cmd := &cobra.Command{Use: use, Short: short, Args: takes(0, 0)}
 	limit := cmd.Flags().Uint("limit", 100, "list at most `N`; 0 lists all")
 	cmd.RunE = c.prompt(func(ctx context.Context, _ []string) error {
-		items, more, err := collect(ctx, int(*limit), fetch)
+		first := client.PageRequest{Limit: pageSize}
+		if !c.json {
+			first.Excerpt = briefSource
+		}
+		items, more, err := collect(ctx, first, int(*limit), fetch)
 		if err != nil {
 			return err
 		}
@@ -31,11 +35,9 @@ func listCommand[T any](c *cli, use, short string, shown columns[T],
 }
 
 // collect reads pages until it has limit items, or all if limit is 0.
-func collect[T any](ctx context.Context, limit int,
+func collect[T any](ctx context.Context, request client.PageRequest, limit int,
 	fetch func(context.Context, client.PageRequest) (client.Page[T], error),
 ) (items []T, more bool, err error) {
-	items = []T{}
-	request := client.PageRequest{Limit: pageSize}
 	for {
 		page, err := fetch(ctx, request)
 		if err != nil {

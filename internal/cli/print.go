@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/laneq/laneq/internal/client"
 )
 
 // printer is the only way to the terminal, so that no control character gets there.
@@ -34,11 +32,10 @@ func (p *printer) result(value any, text string) error {
 		return p.write(text + "\n")
 	}
 	var encoded, escaped strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := client.Encode(&encoded, value); err != nil {
 		return err
 	}
+	escaped.Grow(encoded.Len())
 	// JSON itself escapes only the controls below space.
 	for _, r := range encoded.String() {
 		if isControl(r) {
@@ -74,88 +71,3 @@ func visible(text string) string {
 var lineBreaks = strings.NewReplacer("\n", " ", "\t", " ")
 
 func oneLine(text string) string { return lineBreaks.Replace(visible(text)) }
-
-// brief shortens free text to the width of a column.
-func brief(text string) string { return ansi.Truncate(oneLine(text), 60, "…") }
-
-// table aligns rows by their width on screen, which text/tabwriter gets wrong for CJK and emoji.
-func table(rows [][]string) string {
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i := range row {
-			if row[i] = oneLine(row[i]); row[i] == "" {
-				row[i] = "-"
-			}
-			widths[i] = max(widths[i], ansi.StringWidth(row[i]))
-		}
-	}
-	lines := make([]string, len(rows))
-	for n, row := range rows {
-		for i, cell := range row[:len(row)-1] {
-			lines[n] += cell + strings.Repeat(" ", widths[i]-ansi.StringWidth(cell)+2)
-		}
-		lines[n] += row[len(row)-1]
-	}
-	return strings.Join(lines, "\n")
-}
-
-// columns says how to show one kind of thing as a table.
-type columns[T any] struct {
-	none   string // shown instead of an empty table
-	header string // the names of the columns, between spaces
-	row    func(T) []string
-}
-
-func (c columns[T]) format(items ...T) string {
-	if len(items) == 0 {
-		return c.none
-	}
-	rows := [][]string{strings.Fields(c.header)}
-	for _, item := range items {
-		rows = append(rows, c.row(item))
-	}
-	return table(rows)
-}
-
-// span rounds a duration to what a person cares about.
-func span(d time.Duration) string {
-	if d < time.Second {
-		return max(d, 0).Round(time.Millisecond).String()
-	}
-	return d.Round(time.Second).String()
-}
-
-func millis(ms int64) string { return span(time.Duration(ms) * time.Millisecond) }
-
-func clock(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
-}
-
-// words joins the parts that are not empty.
-func words(separator string, parts ...string) string {
-	var kept []string
-	for _, part := range parts {
-		if part != "" {
-			kept = append(kept, part)
-		}
-	}
-	return strings.Join(kept, separator)
-}
-
-// when returns text if the condition holds.
-func when(condition bool, text string) string {
-	if condition {
-		return text
-	}
-	return ""
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}

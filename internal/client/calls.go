@@ -148,17 +148,3 @@ func waitQuery(wait time.Duration) string {
 	}
 	return "?wait=" + strconv.FormatInt(wait.Milliseconds(), 10) + "ms"
 }
-
-func (p PageRequest) encode(filters map[string]string) string {
-	filters["cursor"] = p.Cursor
-	if p.Limit != 0 {
-		filters["limit"] = strconv.Itoa(p.Limit)
-	}
-	query := url.Values{}
-	for name, value := range filters {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	return "?" + query.Encode()
-}

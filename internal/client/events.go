@@ -13,6 +13,25 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
+// Event is one entry of a session's log.
+type Event struct {
+	Cursor     string    `json:"cursor" doc:"Resume from here to read what follows."`
+	Type       string    `json:"type" doc:"queued, started, delta, tool, steered, retrying, finished, removed, summarized, diagnostic or gap"`
+	At         time.Time `json:"at,omitzero"`
+	Session    string    `json:"session"`
+	MessageIDs []string  `json:"message_ids"`
+	RunID      string    `json:"run_id,omitzero"`
+	Attempt    int       `json:"attempt,omitzero"`
+	Segment    int       `json:"segment"`
+	Text       string    `json:"text,omitzero" doc:"A delta's text, a tool's name or a diagnostic's text."`
+	State      string    `json:"state,omitzero"`
+	Reason     string    `json:"reason,omitzero" doc:"Also a tool's phase or a diagnostic's class."`
+	Lane       string    `json:"lane,omitzero"`
+	WaitedMS   *int64    `json:"waited_ms,omitzero" doc:"On started: how long the turn waited."`
+	Reply      *Reply    `json:"reply,omitzero"`
+	Current    *Session  `json:"current,omitzero" doc:"On gap: the state that the lost events led to."`
+}
+
 // Heartbeat is how often a quiet event stream carries a comment.
 const Heartbeat = 15 * time.Second
 

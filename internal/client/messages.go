@@ -2,40 +2,10 @@ package client
 
 import (
 	"encoding/json"
-	"errors"
 	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
-
-// ID is a string that may arrive as a JSON number, as chat platforms' ids do.
-// A number is kept digit for digit.
-type ID string
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (id *ID) UnmarshalJSON(data []byte) error {
-	switch jsontext.Value(data).Kind() {
-	case '0':
-		*id = ID(data)
-		return nil
-	case '"', 'n':
-		return jsonv2.Unmarshal(data, (*string)(id))
-	}
-	return errors.New("expected a string or a number")
-}
-
-// Selector is an [ID] that narrows what a request destroys. An empty one is
-// refused, since it would pass for an absent one and select everything.
-type Selector string
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (s *Selector) UnmarshalJSON(data []byte) error {
-	if string(data) == `""` {
-		return errors.New("it is empty: give a value, or leave the field out")
-	}
-	return (*ID)(s).UnmarshalJSON(data)
-}
 
 // Route says where a reply goes.
 type Route struct {
@@ -144,23 +114,4 @@ type AbortResult struct {
 	Aborted bool     `json:"aborted"`
 	IDs     []string `json:"ids"`
 	RunID   string   `json:"run_id,omitzero"`
-}
-
-// Event is one entry of a session's log.
-type Event struct {
-	Cursor     string    `json:"cursor" doc:"Resume from here to read what follows."`
-	Type       string    `json:"type" doc:"queued, started, delta, tool, steered, retrying, finished, removed, summarized, diagnostic or gap"`
-	At         time.Time `json:"at,omitzero"`
-	Session    string    `json:"session"`
-	MessageIDs []string  `json:"message_ids"`
-	RunID      string    `json:"run_id,omitzero"`
-	Attempt    int       `json:"attempt,omitzero"`
-	Segment    int       `json:"segment"`
-	Text       string    `json:"text,omitzero" doc:"A delta's text, a tool's name or a diagnostic's text."`
-	State      string    `json:"state,omitzero"`
-	Reason     string    `json:"reason,omitzero" doc:"Also a tool's phase or a diagnostic's class."`
-	Lane       string    `json:"lane,omitzero"`
-	WaitedMS   *int64    `json:"waited_ms,omitzero" doc:"On started: how long the turn waited."`
-	Reply      *Reply    `json:"reply,omitzero"`
-	Current    *Session  `json:"current,omitzero" doc:"On gap: the state that the lost events led to."`
 }

@@ -84,7 +84,7 @@ func (w *Webhook) Post(ctx context.Context, d redisq.Delivery) (memo string, err
 
 func (w *Webhook) signedRequest(ctx context.Context, d redisq.Delivery) (*http.Request, error) {
 	var body bytes.Buffer
-	if err := api.Encode(&body, api.WireDelivery(d)); err != nil {
+	if err := client.Encode(&body, api.WireDelivery(d)); err != nil {
 		return nil, err
 	}
 	now := time.Now()

@@ -5,7 +5,6 @@ package ingresstest
 import (
 	"context"
 	"errors"
-	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
@@ -36,12 +35,11 @@ func Start(t testing.TB) (string, *redisq.Queue) {
 	worker := redisq.WorkerConfig{Name: "worker-1", Lanes: []string{"main", "subagent"}, ShutdownGrace: 1}
 	redisqtest.Work(t, queue, worker, new(agent).handle)
 
-	page := dashboard.Handler()
 	server := httptest.NewServer(api.New(t.Context(), api.Config{
-		Queue:   queue,
-		Version: "test",
-		Access:  api.Access{Tokens: []string{Token}, AdminTokens: []string{AdminToken}},
-		Mounts:  map[string]http.Handler{"GET /{$}": page, "GET /assets/": page},
+		Queue:     queue,
+		Version:   "test",
+		Access:    api.Access{Tokens: []string{Token}, AdminTokens: []string{AdminToken}},
+		Dashboard: dashboard.Handler(),
 	}))
 	t.Cleanup(server.Close)
 	return server.URL, queue

@@ -13,6 +13,10 @@ import (
 // maxChats bounds the messages that one connection follows at a time.
 const maxChats = 256
 
+// A delta has its new text and may repeat all the text so far, which some clients show instead. Past
+// shortReply, it does so only once the text has grown by a share, or the bytes sent would grow with its square.
+const shortReply, growthShare = 16 << 10, 64
+
 type chatKey struct{ session, id string }
 
 // chat turns a session's log into the chat events of one message.
@@ -21,10 +25,11 @@ type chat struct {
 	key  chatKey
 	seq  int
 
-	runID   string // the run whose text this chat carries
-	text    strings.Builder
-	segment int
-	voided  bool // a retry has made what the client shows obsolete
+	runID    string // the run whose text this chat carries
+	text     strings.Builder
+	repeated int // the length of the text when a delta last repeated it
+	segment  int
+	voided   bool // a retry has made what the client shows obsolete
 }
 
 func (c *connection) full() bool {
@@ -107,6 +112,7 @@ func (ch *chat) join(runID string) {
 func (ch *chat) startOver() {
 	ch.voided = ch.voided || ch.text.Len() > 0
 	ch.text.Reset()
+	ch.repeated = 0
 }
 
 func (ch *chat) delta(ctx context.Context, e redisq.Event) {
@@ -119,7 +125,11 @@ func (ch *chat) delta(ctx context.Context, e redisq.Event) {
 	if ch.voided {
 		fields["replace"], ch.voided = true, false
 	}
-	ch.emit(ctx, "delta", ch.text.String(), fields)
+	soFar := ""
+	if n := ch.text.Len(); n <= shortReply || n-ch.repeated >= n/growthShare {
+		soFar, ch.repeated = ch.text.String(), n
+	}
+	ch.emit(ctx, "delta", soFar, fields)
 }
 
 func (ch *chat) finish(ctx context.Context, s redisq.Status) {

@@ -3,10 +3,7 @@ package openclaw
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -136,7 +133,7 @@ func (c *connection) write(ctx context.Context, frame object) {
 	ctx, cancel := context.WithTimeout(ctx, api.IOTimeout)
 	defer cancel()
 	var data bytes.Buffer
-	if api.Encode(&data, frame) != nil || c.socket.Write(ctx, websocket.MessageText, data.Bytes()) != nil {
+	if client.Encode(&data, frame) != nil || c.socket.Write(ctx, websocket.MessageText, data.Bytes()) != nil {
 		_ = c.socket.CloseNow()
 	}
 }
@@ -149,32 +146,5 @@ func (c *connection) tick(ctx context.Context) {
 		case now := <-ticks:
 			c.emit(ctx, "tick", object{"ts": now.UnixMilli()})
 		}
-	}
-}
-
-// failure is the protocol's error.
-type failure struct {
-	Code      string `json:"code"`
-	Message   string `json:"message"`
-	Retryable bool   `json:"retryable,omitzero"`
-}
-
-func (f failure) Error() string { return f.Message }
-
-func invalidf(format string, args ...any) error {
-	return failure{Code: "INVALID_REQUEST", Message: fmt.Sprintf(format, args...)}
-}
-
-func failureOf(err error) error {
-	if _, ok := errors.AsType[failure](err); ok {
-		return err
-	}
-	switch p := api.ProblemOf(err); {
-	case p.Code == client.CodeForbidden:
-		return invalidf("unauthorized")
-	case p.Status == http.StatusTooManyRequests, p.Status >= http.StatusInternalServerError:
-		return failure{Code: "UNAVAILABLE", Message: p.Detail, Retryable: true}
-	default:
-		return invalidf("%s", p.Detail)
 	}
 }

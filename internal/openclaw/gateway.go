@@ -3,7 +3,6 @@
 package openclaw
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
@@ -13,35 +12,18 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/laneq/laneq/internal/api"
-	"github.com/laneq/laneq/redisq"
 )
 
-// Config configures the endpoint. Only Queue is required.
-type Config struct {
-	Queue   *redisq.Queue
-	Access  api.Access
-	Version string
-
-	// Send replaces Queue.Send, to trace it.
-	Send api.SendFunc
-
-	// MaxConnections bounds the open WebSockets. Default: 10,000.
-	MaxConnections int
-}
-
 type gateway struct {
-	Config
+	api.Config
 	lifetime    context.Context
 	started     time.Time
 	connections *semaphore.Weighted
 }
 
-// New returns the handler for [api.Config.WebSocket]. Its connections close when ctx ends.
-func New(ctx context.Context, cfg Config) http.Handler {
-	if cfg.Send == nil {
-		cfg.Send = cfg.Queue.Send
-	}
-	connections := semaphore.NewWeighted(int64(cmp.Or(cfg.MaxConnections, 10_000)))
+// New is an [api.Config.WebSocket]. Its connections close when ctx ends.
+func New(ctx context.Context, cfg api.Config) http.Handler {
+	connections := semaphore.NewWeighted(int64(cfg.MaxReaders))
 	return &gateway{Config: cfg, lifetime: ctx, started: time.Now(), connections: connections}
 }
 

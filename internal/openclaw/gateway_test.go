@@ -1,6 +1,7 @@
 package openclaw_test
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -23,12 +24,22 @@ import (
 	"github.com/laneq/laneq/redisq/redisqtest"
 )
 
-var tokens = api.Access{Tokens: []string{"gateway"}, AdminTokens: []string{"admin"}}
+var tokens = api.Access{Tokens: []string{"gateway"}, AdminTokens: []string{"admin"}, MetricsTokens: []string{"scraper"}}
+
+var rambling = strings.Repeat("and so on ", 30)
 
 // agent says "on it", and then does what its prompt says.
 func agent(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 	if run.Attempt > 1 {
 		run.Write("second try")
+		<-ctx.Done()
+		return redisq.Reply{}, context.Cause(ctx)
+	}
+	if run.Prompt() == "ramble" {
+		for range 1000 {
+			run.Write(rambling)
+			run.Tool("pause", "end") // ends the delta
+		}
 		<-ctx.Done()
 		return redisq.Reply{}, context.Cause(ctx)
 	}
@@ -57,8 +68,7 @@ func agent(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 func serve(t *testing.T, access api.Access) (url string, q *redisq.Queue) {
 	q = testredis.Open(t, redisq.Config{})
 	redisqtest.Work(t, q, redisq.WorkerConfig{ShutdownGrace: 1, RetryBackoff: 1e6}, agent)
-	endpoint := openclaw.New(t.Context(), openclaw.Config{Queue: q, Access: access})
-	server := httptest.NewServer(api.New(t.Context(), api.Config{Queue: q, Access: access, WebSocket: endpoint}))
+	server := httptest.NewServer(api.New(t.Context(), api.Config{Queue: q, Access: access, WebSocket: openclaw.New}))
 	t.Cleanup(server.Close)
 	return "ws" + strings.TrimPrefix(server.URL, "http"), q
 }
@@ -104,6 +114,7 @@ func dial(t *testing.T, url string) *peer {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = socket.CloseNow() })
+	socket.SetReadLimit(-1)
 	p := &peer{t: t, socket: socket}
 	p.nonce = p.read().Payload.Nonce
 	return p
@@ -183,6 +194,25 @@ func TestASteeredRunsReplyIsShownOnce(t *testing.T) {
 	equal(t, p.send("s", "a", "plan").Status, "ok")
 }
 
+func TestALongReplyIsNotRepeatedInEveryDelta(t *testing.T) {
+	url, _ := serve(t, tokens)
+	p := connect(t, url, "gateway")
+	p.send("s", "a", "ramble")
+	whole := strings.Repeat(rambling, 1000)
+	var streamed strings.Builder
+	var shown string
+	repeated := 0
+	for streamed.Len() < len(whole) {
+		delta := p.chat("a", "delta")
+		streamed.WriteString(delta.DeltaText)
+		shown, repeated = cmp.Or(delta.text(), shown), repeated+len(delta.text())
+	}
+	equal(t, streamed.String() == whole && strings.HasPrefix(whole, shown), true)
+	if len(shown) < len(whole)*98/100 || repeated > 70*len(whole) {
+		t.Errorf("of %d bytes, the last repeat had %d, and all repeats %d", len(whole), len(shown), repeated)
+	}
+}
+
 func TestFailuresRetriesAndCommandsAreReported(t *testing.T) {
 	url, _ := serve(t, tokens)
 	p := connect(t, url, "gateway")
@@ -257,6 +287,7 @@ func TestMistakesGetClearErrors(t *testing.T) {
 	url, q := serve(t, tokens)
 	refused(t, dial(t, url).call("sessions.list", `{}`), "connect")
 	refused(t, dial(t, url).call("connect", `{"minProtocol":5,"maxProtocol":5}`), "version 4")
+	refused(t, dial(t, url).call("connect", `{"minProtocol":4,"maxProtocol":4,"auth":{"token":"scraper"}}`), "unauthorized")
 	stranger := dial(t, url)
 	refused(t, stranger.call("connect", `{"minProtocol":4,"maxProtocol":4,"auth":{"token":"guess"}}`), "unauthorized")
 	_, _, err := stranger.socket.Read(t.Context())

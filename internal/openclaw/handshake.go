@@ -75,7 +75,7 @@ func (c *connection) admit(req request, nonce string) error {
 	switch {
 	case p.MinProtocol > protocolVersion || p.MaxProtocol < protocolVersion:
 		return invalidf("protocol mismatch: laneq speaks version %d", protocolVersion)
-	case c.role == api.RoleNone:
+	case c.role < api.RoleGateway:
 		return invalidf("unauthorized: the token is missing or wrong")
 	case p.Device == nil:
 		c.owner = "connection:" + c.id

@@ -54,7 +54,7 @@ func (c *connection) chatSend(ctx context.Context, req request) (any, func(), er
 		return nil, nil, err
 	}
 	if c.full() {
-		return nil, nil, failure{Code: "UNAVAILABLE", Message: "too many unfinished messages on this connection", Retryable: true}
+		return nil, nil, unavailable("too many unfinished messages on this connection")
 	}
 	receipt, err := c.Send(ctx, message)
 	if err != nil {

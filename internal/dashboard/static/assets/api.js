@@ -3,6 +3,9 @@
 const TOKEN = "laneq.token";
 const PATIENCE_MS = 10_000;
 
+/** How much of each listed text to fetch: more than the page shows, so that it can tell which ones go on. */
+const EXCERPT = 5000;
+
 export class Problem extends Error {
   constructor(status, detail) {
     super(detail);
@@ -31,10 +34,11 @@ async function call(method, path, query, body) {
 }
 
 export const get = (path, query) => call("GET", path, query);
+export const list = (path, query) => get(path, { ...query, excerpt: EXCERPT });
 export const post = (path, body) => call("POST", path, {}, body);
 
 // Names go in the query, in the place of "-", because a browser would resolve a name like ".." in a path.
-export const getSession = (session) => call("GET", "sessions/-", { session });
+export const getSession = (session) => call("GET", "sessions/-", { session, excerpt: EXCERPT });
 export const deleteSession = (session) => call("DELETE", "sessions/-", { session });
 export const send = (session, message) => call("POST", "sessions/-/messages", { session }, message);
 export const abort = (session, request) => call("POST", "sessions/-/abort", { session }, request);

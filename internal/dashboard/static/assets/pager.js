@@ -1,6 +1,6 @@
 // Keeps one page of a long list fresh.
 
-import { get } from "./api.js";
+import { list } from "./api.js";
 import { h } from "./dom.js";
 import { refresh } from "./state.js";
 
@@ -21,7 +21,7 @@ export class Pager {
   }
 
   async load() {
-    const page = await get(this.#path, { ...this.filters, limit: PAGE_SIZE, cursor: this.#cursors.at(-1) });
+    const page = await list(this.#path, { ...this.filters, limit: PAGE_SIZE, cursor: this.#cursors.at(-1) });
     this.items = page.items.sort(this.#order);
     this.#next = page.next;
   }
