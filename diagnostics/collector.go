@@ -95,9 +95,9 @@ func (s scrape) lanes(lanes []redisq.Lane, workers []redisq.Worker) {
 }
 
 func (s scrape) workers(workers []redisq.Worker) {
-	draining := count(workers, func(w redisq.Worker) bool { return w.Draining })
-	s.gauge(workerCount, float64(len(workers)-draining), "working")
-	s.gauge(workerCount, float64(draining), "draining")
+	n := len(working(workers))
+	s.gauge(workerCount, float64(n), "working")
+	s.gauge(workerCount, float64(len(workers)-n), "draining")
 }
 
 // totals includes the zeros, so that increase() sees the first of anything.

@@ -137,11 +137,11 @@ func checkReplicas(s redisq.Server) Check {
 }
 
 func checkWorkers(workers []redisq.Worker) Check {
-	working := count(workers, func(w redisq.Worker) bool { return !w.Draining })
-	if working == 0 {
+	n := len(working(workers))
+	if n == 0 {
 		return Check{"workers", Fail, "none is taking work", "Start a worker with the same Redis and namespace."}
 	}
-	return Check{"workers", OK, fmt.Sprintf("%d taking work", working), ""}
+	return Check{"workers", OK, fmt.Sprintf("%d taking work", n), ""}
 }
 
 // checkLanes speaks only of lanes whose turns cannot start.
@@ -156,19 +156,4 @@ func checkLanes(lanes []redisq.Lane, workers []redisq.Worker) []Check {
 		}
 	}
 	return checks
-}
-
-func serving(workers []redisq.Worker, lane string) int {
-	return count(workers, func(w redisq.Worker) bool {
-		return !w.Draining && (len(w.Lanes) == 0 || slices.Contains(w.Lanes, lane))
-	})
-}
-
-func count(workers []redisq.Worker, matches func(redisq.Worker) bool) (n int) {
-	for _, worker := range workers {
-		if matches(worker) {
-			n++
-		}
-	}
-	return n
 }

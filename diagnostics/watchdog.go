@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -11,18 +12,15 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-// A tick reads at most pagesPerScan pages for each scan, and the next goes on where it stopped.
-const (
-	pageSize     = 100
-	pagesPerScan = 20
-)
+// sweepPages bounds a turn's share of the sweep over all sessions.
+const sweepPages = 20
 
 // Watch classifies busy sessions until ctx ends. It reports each finding as a
 // log line and a diagnostic event, aborts runs that stay silent, and repairs
 // stuck sessions. Any number of processes may call it: they take turns, and the
 // fleet reports a finding once, then ever more rarely while nothing changes.
 func Watch(ctx context.Context, q *redisq.Queue, t Thresholds) {
-	w := watchdog{queue: q, thresholds: t.withDefaults(), log: q.Config().Logger}
+	w := watchdog{queue: q, thresholds: t.withDefaults(), pageSize: 100}
 	period := min(max(w.thresholds.Warn/4, 10*time.Millisecond), 30*time.Second)
 	for {
 		select {
@@ -30,8 +28,12 @@ func Watch(ctx context.Context, q *redisq.Queue, t Thresholds) {
 			return
 		case <-time.After(period):
 		}
-		if err := w.tick(ctx, period); err != nil && ctx.Err() == nil {
-			w.log.Warn("diagnostics could not check every session", "error", err)
+		mine, err := q.TakeTurn(ctx, "diagnostics", period)
+		if mine {
+			err = w.turn(ctx)
+		}
+		if err != nil && ctx.Err() == nil {
+			q.Config().Logger.Warn("diagnostics could not check every session", "error", err)
 		}
 	}
 }
@@ -39,27 +41,25 @@ func Watch(ctx context.Context, q *redisq.Queue, t Thresholds) {
 type watchdog struct {
 	queue      *redisq.Queue
 	thresholds Thresholds
-	log        *slog.Logger
-	// Runs have a scan of their own, so that no backlog delays their turn. The other
-	// covers every session, since a stuck one may be missing from every index.
-	runsCursor, allCursor string
+	pageSize   int
+	swept      string // the cursor at which the sweep goes on
 }
 
-func (w *watchdog) tick(ctx context.Context, period time.Duration) error {
-	if mine, err := w.queue.TakeTurn(ctx, "diagnostics", period); !mine {
-		return err
-	}
-	return cmp.Or(
-		w.scan(ctx, redisq.SessionFilter{Phase: redisq.PhaseRunning}, &w.runsCursor),
-		w.scan(ctx, redisq.SessionFilter{}, &w.allCursor),
-	)
+// turn examines every run, so that a stalled one is ended on time however large the queue. It then
+// sweeps through some more of all the sessions, since a stuck one may be missing from every index.
+func (w *watchdog) turn(ctx context.Context) error {
+	_, runsErr := w.scan(ctx, redisq.SessionFilter{Phase: redisq.PhaseRunning}, "", math.MaxInt)
+	var sweepErr error
+	w.swept, sweepErr = w.scan(ctx, redisq.SessionFilter{}, w.swept, sweepPages)
+	return cmp.Or(runsErr, sweepErr)
 }
 
-func (w *watchdog) scan(ctx context.Context, filter redisq.SessionFilter, cursor *string) (failed error) {
-	for range pagesPerScan {
-		page, err := w.queue.Sessions(ctx, filter, redisq.PageRequest{Cursor: *cursor, Limit: pageSize})
+// scan examines some pages of a listing, and returns the cursor of the next.
+func (w *watchdog) scan(ctx context.Context, filter redisq.SessionFilter, cursor string, pages int) (next string, failed error) {
+	for range pages {
+		page, err := w.queue.Sessions(ctx, filter, redisq.PageRequest{Cursor: cursor, Limit: w.pageSize})
 		if err != nil {
-			return err
+			return cursor, err
 		}
 		// Together, the sessions of a page share their calls to Redis. One that fails hides no other.
 		var group errgroup.Group
@@ -69,11 +69,11 @@ func (w *watchdog) scan(ctx context.Context, filter redisq.SessionFilter, cursor
 			}
 		}
 		failed = cmp.Or(group.Wait(), failed)
-		if *cursor = page.Next; *cursor == "" {
+		if cursor = page.Next; cursor == "" {
 			break
 		}
 	}
-	return failed
+	return cursor, failed
 }
 
 func (w *watchdog) examine(ctx context.Context, s redisq.Session) error {
@@ -112,5 +112,5 @@ func (w *watchdog) logFinding(ctx context.Context, s redisq.Session, verdict Ver
 	if s.Run != nil {
 		attrs = append(attrs, "run", s.Run.ID, "worker", s.Run.Worker, "aborted", verdict.Abort)
 	}
-	w.log.Log(ctx, level, string(verdict.Class), attrs...)
+	w.queue.Config().Logger.Log(ctx, level, string(verdict.Class), attrs...)
 }

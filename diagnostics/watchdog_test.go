@@ -1,18 +1,12 @@
 package diagnostics_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
-	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/laneq/laneq/diagnostics"
 	"github.com/laneq/laneq/internal/testredis"
@@ -20,96 +14,6 @@ import (
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/redisq/redisqtest"
 )
-
-// fleet is a queue whose processes share one log.
-type fleet struct {
-	*redisq.Queue
-	t   *testing.T
-	rdb redis.UniversalClient
-
-	mu  sync.Mutex
-	log strings.Builder
-}
-
-func newFleet(t *testing.T) *fleet {
-	t.Parallel()
-	f := &fleet{t: t, rdb: testredis.Client(t)}
-	f.Queue = f.open()
-	return f
-}
-
-func (f *fleet) open() *redisq.Queue {
-	return redisqtest.OpenOn(f.t, f.rdb, redisq.Config{Logger: slog.New(slog.NewTextHandler(f, nil))})
-}
-
-func (f *fleet) Write(line []byte) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.log.Write(line)
-}
-
-func (f *fleet) logged(text string) int {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return strings.Count(f.log.String(), text)
-}
-
-func (f *fleet) watch(thresholds diagnostics.Thresholds) (stop func()) {
-	q := f.open()
-	ctx, cancel := context.WithCancel(f.t.Context())
-	var watching sync.WaitGroup
-	watching.Go(func() { diagnostics.Watch(ctx, q, thresholds) })
-	stop = func() {
-		cancel()
-		watching.Wait()
-	}
-	f.t.Cleanup(stop)
-	return stop
-}
-
-func (f *fleet) send(m redisq.Message) {
-	f.t.Helper()
-	m.ID, m.Text = cmp.Or(m.ID, "A"), cmp.Or(m.Text, "hello")
-	_, err := f.Send(f.t.Context(), m)
-	f.ok(err)
-}
-
-func (f *fleet) ends(session, id string, state redisq.State) redisq.Status {
-	f.t.Helper()
-	ctx, cancel := context.WithTimeout(f.t.Context(), time.Minute)
-	defer cancel()
-	status, err := f.Wait(ctx, session, id)
-	if err != nil || status.State != state {
-		f.t.Fatalf("got %+v, %v; want %s", status, err, state)
-	}
-	return status
-}
-
-func (f *fleet) findings(session string) []redisq.Event {
-	f.t.Helper()
-	events, err := f.History(f.t.Context(), session, "")
-	f.ok(err)
-	return slices.DeleteFunc(events, func(e redisq.Event) bool { return e.Type != redisq.EventDiagnostic })
-}
-
-func (f *fleet) deleteKeys(pattern string) {
-	f.t.Helper()
-	f.ok(f.rdb.Del(f.t.Context(), f.rdb.Keys(f.t.Context(), pattern).Val()...).Err())
-}
-
-func (f *fleet) ok(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
-func done(context.Context, *redisq.Run) (redisq.Reply, error) { return redisq.Reply{}, nil }
-
-func hang(ctx context.Context, _ *redisq.Run) (redisq.Reply, error) {
-	<-ctx.Done()
-	return redisq.Reply{}, ctx.Err()
-}
 
 func TestARunIsAbortedOnlyAfterItGoesSilent(t *testing.T) {
 	const abort = time.Second
@@ -269,15 +173,41 @@ func TestASessionThatNothingWillScheduleIsRecovered(t *testing.T) {
 	}
 }
 
-func TestAStalledRunIsFoundAmongManyWaitingSessions(t *testing.T) {
-	f := newFleet(t)
-	var senders sync.WaitGroup
-	for i := range 250 {
-		senders.Go(func() { f.send(redisq.Message{Session: fmt.Sprint(i), Lane: "unserved"}) })
+func TestOneTurnEndsEveryStalledRunHoweverMany(t *testing.T) {
+	const runs = 3 * diagnostics.SweepPages
+	f, started := newFleet(t), make(chan struct{}, runs)
+	_, err := f.UpdateLane(t.Context(), "main", redisq.LaneUpdate{Limit: new(runs)})
+	f.ok(err)
+	redisqtest.Work(t, f.Queue, redisq.WorkerConfig{Concurrency: runs}, func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
+		started <- struct{}{}
+		<-t.Context().Done() // a run that left the listing would shift the pages
+		return hang(ctx, run)
+	})
+	for i := range runs {
+		f.send(redisq.Message{Session: fmt.Sprint(i)})
+		<-started
 	}
-	senders.Wait()
-	redisqtest.Work(t, f.Queue, redisq.WorkerConfig{Lanes: []string{"main"}}, hang)
-	f.watch(diagnostics.Thresholds{Warn: 200 * time.Millisecond, Abort: 200 * time.Millisecond})
-	f.send(redisq.Message{Session: "s"})
-	f.ends("s", "A", redisq.TimedOut)
+	testredis.Eventually(t, "Redis's clock has moved on", func() bool {
+		last, err := f.Session(t.Context(), fmt.Sprint(runs-1))
+		return err == nil && last.Now.After(last.Since)
+	})
+
+	f.ok(diagnostics.Turns(f.Queue, diagnostics.Thresholds{Warn: 1, Abort: 1})(t.Context()))
+	if aborted := f.logged("aborted=true"); aborted != runs {
+		t.Errorf("%d of %d runs were aborted", aborted, runs)
+	}
+}
+
+func TestTheSweepGoesOnWhereItStopped(t *testing.T) {
+	const sessions = diagnostics.SweepPages + 5
+	f := newFleet(t)
+	for i := range sessions {
+		f.send(redisq.Message{Session: fmt.Sprint(i)})
+	}
+	f.deleteKeys("*}:ready")
+	turn := diagnostics.Turns(f.Queue, diagnostics.Thresholds{Warn: 1})
+	testredis.Eventually(t, "every session is repaired", func() bool {
+		f.ok(turn(t.Context()))
+		return f.logged("session.stuck") == sessions
+	})
 }
