@@ -7,7 +7,6 @@ package compose_test
 import (
 	"cmp"
 	"context"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/laneq/laneq/internal/client"
 	"github.com/laneq/laneq/internal/fleettest"
+	"github.com/laneq/laneq/internal/testredis"
 )
 
 type service struct {
@@ -41,7 +41,7 @@ func services(t *testing.T) map[string]service {
 		if dotEnv[name] == "" && !strings.HasPrefix(fallback, "-") {
 			t.Fatalf("the file needs %s", name)
 		}
-		return cmp.Or(dotEnv[name], fallback[1:])
+		return cmp.Or(dotEnv[name], strings.TrimPrefix(fallback, "-"))
 	})
 	var file struct{ Services map[string]service }
 	check(t, yaml.Unmarshal([]byte(expanded), &file))
@@ -75,10 +75,13 @@ func TestTheFileIsSafeToStartAndStop(t *testing.T) {
 }
 
 func TestTheTopologySteersARunThatOutlastedARedisCrash(t *testing.T) {
+	// A slow build must not use up the test's time.
+	fleettest.Binary(t, "ingress")
+	fleettest.Binary(t, "worker")
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	all := services(t)
-	redis, volume := freeAddr(t), t.TempDir()
+	redis, volume := "127.0.0.1:"+testredis.FreePort(t), t.TempDir()
 	server := startRedis(t, all["redis"], redis, volume)
 	one := client.New(start(t, all["ingress-1"], redis)[0].URL, dotEnv["LANEQ_ADMIN_TOKEN"])
 	two := client.New(start(t, all["ingress-2"], redis)[0].URL, dotEnv["LANEQ_TOKEN"])
@@ -91,7 +94,7 @@ func TestTheTopologySteersARunThatOutlastedARedisCrash(t *testing.T) {
 	startRedis(t, all["redis"], redis, volume)
 
 	workers := start(t, all["worker"], redis)
-	until(ctx, t, "three workers", func() bool {
+	testredis.Eventually(t, "three workers are there", func() bool {
 		live, _ := one.Workers(ctx)
 		return len(live) == 3 && two.Ready(ctx) == nil
 	})
@@ -109,13 +112,6 @@ func TestTheTopologySteersARunThatOutlastedARedisCrash(t *testing.T) {
 			t.Errorf("%v exited with %d", worker, code)
 		}
 	}
-}
-
-func freeAddr(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 // startRedis runs the service's command, and then its health check.
@@ -158,16 +154,6 @@ func start(t *testing.T, s service, redis string) (replicas []*fleettest.Process
 func listenPort(s service) string {
 	_, port, _ := strings.Cut(s.Environment["LANEQ_LISTEN"], ":")
 	return port
-}
-
-func until(ctx context.Context, t *testing.T, what string, done func() bool) {
-	for !done() {
-		select {
-		case <-ctx.Done():
-			t.Fatalf("waited in vain for %s", what)
-		case <-time.After(20 * time.Millisecond):
-		}
-	}
 }
 
 func check(t *testing.T, err error) {

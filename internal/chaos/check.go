@@ -130,10 +130,17 @@ func (c checker) order(attempts []Attempt) {
 	}
 }
 
-// deliveries allows an outcome to be delivered again, but a message to have only one.
+// deliveries allows an outcome to be delivered again, but a message to have only one,
+// and a reply to come for the first time only after those of its session's earlier runs.
 func (c checker) deliveries(all []Delivery) map[Key]Delivery {
-	first := map[Key]Delivery{}
+	first, latest := map[Key]Delivery{}, map[string]int64{}
 	for _, d := range all {
+		if by, replied := c.attempts[d.Outcome.Result]; replied && first[Key{d.Session, by.Saw[0]}].ID == "" {
+			if by.Fence < latest[d.Session] {
+				c.add(OutOfOrder, "%+v came after the reply of a later run", d)
+			}
+			latest[d.Session] = by.Fence
+		}
 		for _, number := range d.Messages {
 			key := Key{d.Session, number}
 			if earlier, ok := first[key]; !ok {
@@ -161,7 +168,9 @@ func (c checker) outcome(m Message, delivered Delivery) {
 		c.add(Lost, "the outcome of %+v was never delivered", m)
 	case !m.NoDelivery && delivered.Outcome != m.Outcome:
 		c.add(FinishedTwice, "%+v was delivered as %+v", m, delivered)
-	case state != "completed" && !m.MayBeCutShort:
+	case m.Aborted && state != "aborted" && state != "cancelled":
+		c.add(WrongOutcome, "%+v outlived its abort", m)
+	case state == "timed_out", state != "completed" && !m.MayBeCutShort:
 		c.add(WrongOutcome, "nothing was done to stop %+v", m)
 	case state == "completed" && (by.Session != m.Session || !slices.Contains(by.Saw, m.Number)):
 		c.add(Lost, "%+v was completed by an attempt that never saw it: %+v", m, by)

@@ -55,6 +55,8 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 		"a failure without a cause": {WrongOutcome, func(e *Evidence) {
 			e.Messages[4].Outcome.State, e.Deliveries[3].Outcome.State = "failed", "failed"
 		}},
+		"an abort that was forgotten": {WrongOutcome, func(e *Evidence) { e.Messages[2].Aborted = true }},
+		"a reply that overtakes":      {OutOfOrder, func(e *Evidence) { e.Deliveries[0], e.Deliveries[2] = e.Deliveries[2], e.Deliveries[0] }},
 		"a message that overtakes":    {OutOfOrder, func(e *Evidence) { e.Attempts[2].From, e.Attempts[2].Until = 1, 2 }},
 		"a retry behind the next run": {OutOfOrder, func(e *Evidence) { e.Attempts[1].Saw, e.Attempts[1].From = []int{1}, 40 }},
 		"two outcomes":                {FinishedTwice, func(e *Evidence) { e.Deliveries[1].ID = "d9" }},

@@ -9,8 +9,8 @@ type Evidence struct {
 	Limits     map[string]int // by lane
 	Messages   []Message
 	Attempts   []Attempt
-	Deliveries []Delivery
-	Leftovers  []string // locks, slots and turns that remained once all work had ended
+	Deliveries []Delivery // in their order of arrival
+	Leftovers  []string   // locks, slots and turns that remained once all work had ended
 }
 
 // Key names a message. A session's sender numbers them from 1, and sends each
@@ -28,6 +28,7 @@ type Message struct {
 	AcceptedAgain bool // sent again after its acknowledgement, and not called a duplicate
 	NoDelivery    bool // it named no destination
 	MayBeCutShort bool // its session is sent aborts, interrupts, low caps or failing work
+	Aborted       bool // an acknowledged abort covered it
 	Summarized    bool // folded by the cap, which lets it overtake
 	Outcome       Outcome
 }

@@ -67,12 +67,18 @@ func terminateWorker(f *fleet, random *rand.Rand) {
 // worker has no reason to stop, so only the fence stands in its way.
 func expireLease(f *fleet, random *rand.Rand) {
 	master := pick(random, f.redis.Masters())
-	if leases := master.Do("keys", "*}:lease:*").([]any); len(leases) > 0 {
-		key := pick(random, leases).(string)
-		shard, worker, _ := strings.Cut(key, "lease:")
-		master.Do("del", key)
-		master.Do("zadd", shard+"workers", "xx", 0, worker)
+	var leases []any
+	testredis.Eventually(f.t, master.Addr+" has a lease", func() bool {
+		leases = master.Do("keys", "*}:lease:*").([]any)
+		return len(leases) > 0 || f.link.Sabotage != nil // a sabotaged worker never takes another
+	})
+	if len(leases) == 0 {
+		return
 	}
+	key := pick(random, leases).(string)
+	shard, worker, _ := strings.Cut(key, "lease:")
+	master.Do("del", key)
+	master.Do("zadd", shard+"workers", "xx", 0, worker)
 }
 
 func flushScripts(f *fleet, _ *rand.Rand) {

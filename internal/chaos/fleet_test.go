@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -15,9 +16,11 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/laneq/laneq/internal/fleettest"
 	"github.com/laneq/laneq/internal/testredis"
+	"github.com/laneq/laneq/redisq"
 )
 
 const workers = 3
@@ -72,6 +75,20 @@ func (f *fleet) addProxies() {
 	}
 }
 
+func (f *fleet) open(limits map[string]int) *redisq.Queue {
+	logging.Disable()
+	client := f.link.client()
+	f.t.Cleanup(func() { client.Close() })
+	config := redisq.Config{Lanes: map[string]redisq.LaneConfig{}, Logger: slog.New(slog.DiscardHandler)}
+	for lane, limit := range limits {
+		config.Lanes[lane] = redisq.LaneConfig{Limit: limit}
+	}
+	q, err := redisq.Open(f.t.Context(), client, config)
+	f.succeed(err)
+	f.t.Cleanup(func() { q.Close() })
+	return q
+}
+
 func (f *fleet) startWorker(index int) {
 	journal := filepath.Join(f.t.TempDir(), "journal")
 	spec, err := json.Marshal(workerSpec{Link: f.link, Journal: journal})
@@ -79,6 +96,15 @@ func (f *fleet) startWorker(index int) {
 	f.journals = append(f.journals, journal)
 	f.workers[index] = fleettest.Exec(f.t, exec.Command(os.Args[0]), fmt.Sprint(workerVariable, "=", string(spec)))
 	f.workers[index].WaitForLog("(?m)^working$")
+}
+
+// wantWorkersAlive notices a worker that has crashed by itself, for which the others would cover.
+func (f *fleet) wantWorkersAlive() {
+	for _, worker := range f.workers {
+		if !worker.Running() {
+			f.t.Fatalf("%s exited unasked, with code %d", worker, worker.Wait())
+		}
+	}
 }
 
 // attempts reads every journal. An attempt's later line replaces its earlier one.

@@ -36,6 +36,7 @@ type load struct {
 
 	mu         sync.Mutex
 	messages   []Message
+	aborted    map[Key]bool
 	deliveries []Delivery
 }
 
@@ -85,11 +86,7 @@ func (c *conversation) burst(ctx context.Context) error {
 			return err
 		}
 		if c.rough && c.oneIn(15) {
-			request := redisq.AbortRequest{Session: c.session}
-			if c.oneIn(2) {
-				request.ID = strconv.Itoa(1 + c.random.IntN(c.last))
-			}
-			if _, err := insist(ctx, func(ctx context.Context) (redisq.AbortResult, error) { return c.queue.Abort(ctx, request) }); err != nil {
+			if err := c.abort(ctx); err != nil {
 				return err
 			}
 		}
@@ -99,6 +96,23 @@ func (c *conversation) burst(ctx context.Context) error {
 	})
 	if errors.Is(err, redisq.ErrNotFound) { // refused, or lost: the checker tells which
 		return nil
+	}
+	return err
+}
+
+// abort asks for the session or for one of its messages, and notes what the queue says it stopped.
+func (c *conversation) abort(ctx context.Context) error {
+	request := redisq.AbortRequest{Session: c.session}
+	if c.oneIn(2) {
+		request.ID = strconv.Itoa(1 + c.random.IntN(c.last))
+	}
+	result, err := insist(ctx, func(ctx context.Context) (redisq.AbortResult, error) { return c.queue.Abort(ctx, request) })
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, id := range result.IDs {
+		if request.ID == "" || request.ID == id { // the stopped run may still hand back its other steers
+			c.aborted[Key{c.session, number(id)}] = true
+		}
 	}
 	return err
 }

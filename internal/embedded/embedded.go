@@ -29,7 +29,7 @@ func Start() (*Server, error) {
 }
 
 // runClock ages keys, which miniredis does only when told. A tick that comes
-// late counts as one, so that a key never expires early.
+// late counts as one, so that a pause of the whole process expires no lease.
 func (s *Server) runClock() {
 	for {
 		select {

@@ -76,8 +76,15 @@ func (p *Process) Thaw() { p.signal(syscall.SIGCONT) }
 // signal can fail only for a process that has exited.
 func (p *Process) signal(s syscall.Signal) { _ = p.cmd.Process.Signal(s) }
 
-// Exited is closed when the process is gone.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
+// Running reports whether the process is still there.
+func (p *Process) Running() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
 
 // Wait waits for the process to exit, and returns its exit code: -1 if a signal ended it.
 func (p *Process) Wait() int {

@@ -36,7 +36,7 @@ func Cluster(t testing.TB, setup Setup) *Topology {
 // addMember introduces the new node to all others, which is quicker than gossip.
 func (top *Topology) addMember(index int) *Node {
 	top.t.Helper()
-	bus := freePort(top.t)
+	bus := FreePort(top.t)
 	node := top.addNode("cluster-enabled yes", "cluster-port "+bus, "cluster-allow-replica-migration no",
 		fmt.Sprint("cluster-node-timeout ", top.setup.DownAfter.Milliseconds()))
 	node.Do("cluster", "set-config-epoch", index+1)

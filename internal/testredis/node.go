@@ -3,7 +3,6 @@ package testredis
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -37,7 +36,7 @@ func serverBinary() string { return cmp.Or(os.Getenv("LANEQ_TEST_REDIS_SERVER"),
 
 func startNode(t testing.TB, access access, config []string, flags ...string) *Node {
 	t.Helper()
-	dir, port := t.TempDir(), freePort(t)
+	dir, port := t.TempDir(), FreePort(t)
 	file := filepath.Join(dir, "redis.conf")
 	lines := slices.Concat([]string{"bind 127.0.0.1", "dir " + strconv.Quote(dir)}, access.listen(port), config)
 	succeed(t, os.WriteFile(file, []byte(strings.Join(lines, "\n")+"\n"), 0o600))
@@ -78,7 +77,7 @@ func (n *Node) Do(args ...any) any {
 
 // Info returns a field of INFO, or "" if the node is down.
 func (n *Node) Info(section, field string) string {
-	if !n.running() {
+	if !n.process.Running() {
 		return ""
 	}
 	return n.Admin.InfoMap(context.Background(), section).Item(section, field)
@@ -92,22 +91,13 @@ func (n *Node) Number(section, field string) float64 {
 	return number
 }
 
-func (n *Node) running() bool {
-	select {
-	case <-n.process.Exited():
-		return false
-	default:
-		return true
-	}
-}
-
-// freePort stays below the ephemeral range, where an outgoing connection could
-// take the port of a node that is down.
-func freePort(t testing.TB) string {
+// FreePort returns a loopback port below the ephemeral range, in which an
+// outgoing connection could take the port of a server that is down.
+func FreePort(t testing.TB) string {
 	var port string
 	Eventually(t, "a port is free", func() bool {
 		port = strconv.Itoa(10000 + rand.IntN(22000))
-		listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 		return err == nil && listener.Close() == nil
 	})
 	return port

@@ -21,7 +21,7 @@ type Proxy struct {
 // NewProxy starts a proxy to the server at addr.
 func NewProxy(t testing.TB, addr string) *Proxy {
 	t.Helper()
-	p := &Proxy{Addr: "127.0.0.1:" + freePort(t), t: t}
+	p := &Proxy{Addr: "127.0.0.1:" + FreePort(t), t: t}
 	p.proxy = toxiproxy.NewProxy(toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop()), addr, p.Addr, addr)
 	p.Restore()
 	t.Cleanup(p.Cut)
