@@ -18,6 +18,7 @@ type contender struct {
 	settings   settings // for throughput; split puts the sender and the worker in separate processes
 	lone       settings // replaces some of those where messages come one at a time
 	four       settings // and in each of four worker processes
+	long       settings // and for long messages
 	overHTTP   bool     // the ingress and worker programs instead of a driver
 	spreadOnly bool
 }
@@ -43,12 +44,14 @@ var allContenders = map[string]contender{
 		name: "GroupMQ", queue: "groupmq", ordered: true,
 		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 64, "pipeline": 0, "batch": 64},
 		four:     settings{"loops": 4},
+		long:     settings{"batch": 0},
 		lone:     settings{"loops": 1, "batch": 0},
 	},
 	"asynq": {
 		name: "asynq", queue: "asynq",
 		settings: settings{"split": 0, "handlers": concurrency, "keep": 0, "loops": 64, "pipeline": 1, "pollMicros": 10000},
 		lone:     settings{"pipeline": 0},
+		long:     settings{"pipeline": 0},
 	},
 	"asynq-plain": {
 		name: "asynq, plain", queue: "asynq", spreadOnly: true,
@@ -92,5 +95,6 @@ func parseContender(spec string) (contender, error) {
 	}
 	c.lone = c.with(c.lone).with(changes).settings
 	c.four = c.with(c.four).with(changes).settings
+	c.long = c.with(c.long).with(changes).settings
 	return c.with(changes), nil
 }

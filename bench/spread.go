@@ -60,7 +60,7 @@ func (b *bench) longMessages(ctx context.Context) error {
 	long := *b
 	long.bytes, long.messages = 32<<10, max(b.messages/15, 1)
 	results, err := b.interleave(ctx, b.rounds, b.trials(func(ctx context.Context, c contender) (figures, error) {
-		return long.spreadTrial(ctx, c, c.settings["split"], long.spreadLoad())
+		return long.spreadTrial(ctx, c.with(c.long), c.settings["split"], long.spreadLoad())
 	}))
 	if err != nil {
 		return err
