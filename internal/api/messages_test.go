@@ -185,3 +185,16 @@ func TestHeldRequestsAreBoundedAndEndAtShutdown(t *testing.T) {
 	(<-held).want(t, 202, `"state":"waiting"`)
 	in.do("GET /v1/sessions/s/messages/a?wait=1ms", "").want(t, 200)
 }
+
+// The API refuses such data from a sender, but a Go gateway or an agent may produce it.
+func TestTheClientReadsDataWithARepeatedName(t *testing.T) {
+	in := serve(t, api.Config{})
+	const data = `{"k":1,"k":2}`
+	in.work()
+	must(in.queue.Send(t.Context(), redisq.Message{Session: "s", ID: "a", Text: "hi", Data: []byte(data)}))
+
+	equal(t, string(must(in.Wait(t.Context(), "s", "a")).Reply.Data), data)
+	equal(t, string(in.send("s", client.Input{ID: "a", Text: "hi"}).Reply.Data), data)
+	events := in.until("s", "", "finished")
+	equal(t, string(events[len(events)-1].Reply.Data), data)
+}

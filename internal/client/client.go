@@ -73,7 +73,7 @@ func call[T any](ctx context.Context, c *Client, method, path string, body any) 
 	if resp.StatusCode == http.StatusNoContent {
 		return result, nil
 	}
-	if err := json.UnmarshalRead(resp.Body, &result); err != nil {
+	if err := json.UnmarshalRead(resp.Body, &result, lenient); err != nil {
 		return result, fmt.Errorf("reading the answer of %s: %w", resp.Request.URL.Host, err)
 	}
 	return result, nil

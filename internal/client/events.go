@@ -100,7 +100,7 @@ func (f *follower) read(ctx context.Context) error {
 			continue
 		}
 		var event Event
-		if err := json.Unmarshal(data, &event); err != nil {
+		if err := json.Unmarshal(data, &event, lenient); err != nil {
 			f.yield(Event{}, err)
 			return errStopped
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// An agent's stray bytes must not make its reply unreadable, and data goes out as it came.
+// An agent's stray bytes must not make its reply unreadable, and data passes as it came.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 
 // Encode writes a wire type as one line of JSON.

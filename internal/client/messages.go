@@ -89,13 +89,13 @@ func (r Receipt) MarshalJSON() ([]byte, error) {
 	if r.Answer != nil {
 		return jsonv2.Marshal(r.Answer)
 	}
-	return jsonv2.Marshal(r.Message)
+	return jsonv2.Marshal(r.Message, lenient)
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (r *Receipt) UnmarshalJSON(data []byte) error {
 	// Only an answer can fail to be a message (its reply is a string) or lack a state.
-	if err := jsonv2.Unmarshal(data, &r.Message); err == nil && r.State != "" {
+	if err := jsonv2.Unmarshal(data, &r.Message, lenient); err == nil && r.State != "" {
 		return nil
 	}
 	*r = Receipt{}
