@@ -22,6 +22,7 @@ x-laneq: &laneq
 x-environment: &environment
   LANEQ_REDIS_URL: redis://redis:6379
   LANEQ_LISTEN: 0.0.0.0:8080
+  LANEQ_METRICS_TOKEN: ${LANEQ_METRICS_TOKEN:-}
 
 x-ingress: &ingress
   <<: *laneq
