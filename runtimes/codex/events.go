@@ -3,7 +3,6 @@ package codex
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"strings"
 )
 
@@ -79,8 +78,7 @@ func (c *client) notice(method string, n notification) {
 		c.completed(n.Item)
 	case "error":
 		if n.WillRetry {
-			c.turn.Said("")
-			c.turn.Discarded(errors.New(cmp.Or(n.Error.AdditionalDetails, n.Error.Message)))
+			c.retrying(n.Error)
 		}
 	case "turn/completed":
 		if n.Turn.Status != "completed" {

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,13 +19,13 @@ type turnError struct {
 
 func (e turnError) is(name string) bool { return string(e.CodexErrorInfo) == `"`+name+`"` }
 
-func (e turnError) httpStatus() int {
+func (e turnError) isRateLimit() bool {
 	var byName map[string]struct{ HTTPStatusCode int }
 	_ = json.Unmarshal(e.CodexErrorInfo, &byName)
 	for _, info := range byName {
-		return info.HTTPStatusCode
+		return info.HTTPStatusCode == http.StatusTooManyRequests
 	}
-	return 0
+	return e.is("rateLimitExceeded")
 }
 
 // usageWindows are the allowances of a ChatGPT login. An update leaves out those that it has no news of.
@@ -45,10 +46,20 @@ func (u usageWindows) lifts() (at time.Time) {
 	return at
 }
 
+// retrying follows a failed model call that Codex will repeat, after a Retry-After of any length.
+func (c *client) retrying(e turnError) {
+	cause := fmt.Errorf("codex's model call failed: %s", cmp.Or(e.AdditionalDetails, e.Message))
+	c.turn.Said("")
+	c.turn.Discarded(cause)
+	if e.isRateLimit() {
+		c.turn.WaitsOut(cause)
+	}
+}
+
 func (c *client) failure(turn turnState) error {
 	err := fmt.Errorf("codex's turn ended as %s: %s", turn.Status, turn.Error.Message)
 	switch lifts := c.usage.lifts(); {
-	case turn.Error.is("rateLimitExceeded"), turn.Error.httpStatus() == http.StatusTooManyRequests:
+	case turn.Error.isRateLimit():
 		return agent.RateLimited(err, time.Time{})
 	case turn.Error.is("usageLimitExceeded") && lifts.After(time.Now()):
 		return agent.RateLimited(err, lifts)

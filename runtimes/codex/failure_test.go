@@ -51,6 +51,21 @@ func TestTheLaneIsHeldForAsLongAsCodexReports(t *testing.T) {
 	}
 }
 
+func TestWaitingOutALongRetryAfterIsNotAStall(t *testing.T) {
+	var cfg codex.Config
+	cfg.StallTimeout = 2 * time.Second
+	s := start(t, cfg)
+	s.Say("A")
+	p := s.prompted("thread/start", "A")
+	p.notify("error", `"willRetry":true,"error":{"codexErrorInfo":{"responseStreamDisconnected":{"httpStatusCode":429}}}`)
+	p.accept("turn/interrupt")
+	p.accept("thread/backgroundTerminals/clean")
+	p.end("interrupted")
+	s.LiftHold()
+	s.prompted("thread/resume", agent.Nudge).answer("a")
+	s.Ends("A", redisq.Completed)
+}
+
 func TestAQuotaThatIsNotSoonResetFailsTheRun(t *testing.T) {
 	s := start(t, codex.Config{})
 	s.Say("A")

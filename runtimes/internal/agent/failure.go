@@ -27,6 +27,9 @@ var (
 
 // verdict says what becomes of a run whose attempt has ended with err.
 func (t *Turn) verdict(ctx context.Context, err error) error {
+	if errors.Is(err, redisq.ErrStalled) && t.waitingOut != nil {
+		err = t.waitingOut
+	}
 	limit, limited := errors.AsType[*rateLimit](err)
 	switch {
 	case err == nil:
@@ -58,6 +61,10 @@ func RateLimited(cause error, lifts time.Time) error {
 	}
 	return &rateLimit{cause, max(time.Until(lifts), shortestWait)}
 }
+
+// WaitsOut reports that the agent is silent because of a rate limit. If that lasts
+// for the stall timeout, the turn is tried again instead of being given up.
+func (t *Turn) WaitsOut(limit error) { t.waitingOut = RateLimited(limit, time.Time{}) }
 
 var waitWording = regexp.MustCompile(
 	`(?i)(?:try again in|retry in|retry after|server requested) ~?((?:\d+[hm])*\d+(?:\.\d+)?) ?(?:(ms|s|m|h)|(s)ec(?:ond)?s?|(m)in(?:ute)?s?|(h)ours?)\b`)

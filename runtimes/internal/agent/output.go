@@ -40,6 +40,9 @@ func (o *output) advanced() bool { return o.usedTool || o.count() > o.inherited 
 
 // Progress notes a sign of life. A tool may be silent for long, so the stall timer stands still while one runs.
 func (t *Turn) Progress() {
+	if t.Stopped() == nil { // the answer to an interrupt does not undo its cause
+		t.waitingOut = nil
+	}
 	if t.output.tools > 0 {
 		t.stall.Stop()
 		t.run.Progress(redisq.ActivityTool)

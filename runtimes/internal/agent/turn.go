@@ -48,6 +48,7 @@ type Turn struct {
 	ended        bool
 	outcome      error
 	brokeOff     error // set when the attempt must end to take text back
+	waitingOut   error // the rate limit that explains the agent's present silence
 }
 
 func (t *Turn) attempt(ctx context.Context, dir string) error {
