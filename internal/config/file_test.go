@@ -14,6 +14,7 @@ import (
 	"github.com/laneq/laneq/internal/config"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/codingagent"
 )
 
 // files maps relative paths to contents.
@@ -170,8 +171,8 @@ func TestRuntimeKeys(t *testing.T) {
 			"remote": {URL: "https://tools.example/mcp", Headers: map[string]string{"Authorization": "Bearer t"}},
 		}},
 		HTTP:  config.HTTPAgent{URL: "http://agent.example/turn"},
-		Codex: config.Codex{CodingAgent: config.CodingAgent{Command: []string{"/opt/codex"}, MaxProcesses: 2}, Access: "read-only", Approve: true},
-		Pi:    config.Pi{CodingAgent: config.CodingAgent{Model: "a/b"}, Tools: []string{"read"}},
+		Codex: config.Codex{Settings: codingagent.Settings{Command: []string{"/opt/codex"}, MaxProcesses: 2}, Access: "read-only", Approve: true},
+		Pi:    config.Pi{Settings: codingagent.Settings{Model: "a/b"}, Tools: []string{"read"}},
 	})
 }
 

@@ -3,6 +3,8 @@ package config
 import (
 	"errors"
 	"time"
+
+	"github.com/laneq/laneq/runtimes/codingagent"
 )
 
 // Runtimes holds each runtime's settings. A worker uses those of the one that LANEQ_RUNTIME names.
@@ -41,26 +43,16 @@ type HTTPAgent struct {
 	Headers map[string]string
 }
 
-// CodingAgent holds the settings that Codex and Pi share.
-type CodingAgent struct {
-	Command              []string
-	Env                  map[string]string
-	Home, Workspace, Dir string
-	Model, Instructions  string
-	MaxProcesses         int
-	StallTimeout         time.Duration
-}
-
 // Codex configures the runtime that drives Codex.
 type Codex struct {
-	CodingAgent
+	codingagent.Settings
 	Access  string
 	Approve bool
 }
 
 // Pi configures the runtime that drives Pi.
 type Pi struct {
-	CodingAgent
+	codingagent.Settings
 	Tools []string
 }
 
@@ -109,16 +101,16 @@ func readHTTPAgent(n *node) HTTPAgent {
 
 func readCodex(n *node) Codex {
 	defer n.refuseOtherKeys()
-	return Codex{CodingAgent: readCodingAgent(n), Access: n.key("access").text(), Approve: n.key("approve").flag()}
+	return Codex{Settings: readCodingAgent(n), Access: n.key("access").text(), Approve: n.key("approve").flag()}
 }
 
 func readPi(n *node) Pi {
 	defer n.refuseOtherKeys()
-	return Pi{CodingAgent: readCodingAgent(n), Tools: n.key("tools").texts()}
+	return Pi{Settings: readCodingAgent(n), Tools: n.key("tools").texts()}
 }
 
-func readCodingAgent(n *node) CodingAgent {
-	return CodingAgent{
+func readCodingAgent(n *node) codingagent.Settings {
+	return codingagent.Settings{
 		Command:      n.key("command").texts(),
 		Env:          mapOf(n.key("env"), (*node).text),
 		Home:         n.key("home").filePath(),

@@ -15,7 +15,6 @@ type client struct {
 	turn               *agent.Turn
 	kind               turnKind
 	reviewInstructions string
-	workspace          string
 
 	threadID string
 	turnID   string // of the latest turn/started
@@ -93,7 +92,7 @@ func (c *client) initialize() error {
 // openThread states the permissions on every resume too, so that a conversation never keeps those of an earlier configuration.
 func (c *client) openThread() error {
 	method := "thread/start"
-	params := object{"cwd": c.workspace, "sandbox": c.config.Access, "approvalPolicy": "on-request", "approvalsReviewer": "user"}
+	params := object{"cwd": c.config.Workspace, "sandbox": c.config.Access, "approvalPolicy": "on-request", "approvalsReviewer": "user"}
 	if c.config.Access == AccessNone {
 		params["sandbox"], params["approvalPolicy"] = AccessReadOnly, "never"
 	}

@@ -9,12 +9,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
-	"os"
 	"slices"
-	"time"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/codingagent"
 	"github.com/laneq/laneq/runtimes/internal/agent"
 )
 
@@ -31,53 +29,26 @@ const (
 
 // Config configures the runtime. The zero value is a Codex without access to the machine, on the user's own login.
 type Config struct {
-	// Command is the program and any arguments before "app-server". Default: codex, from PATH.
-	Command []string
-	// Home is a Codex home to take the login, config.toml, AGENTS.md, rules and skills from. Chat users get
-	// its MCP servers and hooks, whatever Access is. Default: only the login, from ~/.codex.
-	Home string
-	// Model overrides the model of Home or Codex's default.
-	Model string
-	// Instructions are given to the model as developer instructions.
-	Instructions string
-	// Env is added to the process's environment, which otherwise has little more than PATH, HOME and the locale.
-	Env map[string]string
-
+	codingagent.Settings
 	// Access is what tools may do. Default: AccessNone.
 	Access Access
 	// Approve accepts Codex's requests to run a command or change a file beyond its sandbox. Default: they are declined.
 	Approve bool
-	// Workspace is the agent's working directory, shared by all sessions. Default: "workspace" under Dir.
-	Workspace string
-
-	// Dir holds each running turn's private files. Default: laneq/codex in the user's cache directory.
-	Dir string
-	// MaxProcesses bounds the Codex processes, one for each running turn. Further runs wait. Default: 8.
-	MaxProcesses int
-	// StallTimeout interrupts a turn that is silent for this long outside a tool call. Default: 3 minutes.
-	StallTimeout time.Duration
-	// Logger gets warnings about saves and files. Default: slog's.
-	Logger *slog.Logger
 }
 
 // New returns the handler. It fails if Codex is not installed or the configuration is wrong.
 func New(cfg Config) (redisq.Handler, error) {
-	if len(cfg.Command) == 0 {
-		cfg.Command = []string{"codex"}
-	}
 	if cfg.Access == "" {
 		cfg.Access = AccessNone
 	}
 	if err := cfg.check(); err != nil {
 		return nil, fmt.Errorf("codex: %w", err)
 	}
-	runner, err := agent.NewRunner(agent.Options{
-		Name: "codex", Program: cfg.Command[0], Dir: cfg.Dir, Workspace: cfg.Workspace,
-		MaxProcesses: cfg.MaxProcesses, StallTimeout: cfg.StallTimeout, Logger: cfg.Logger, Settle: true,
-	})
+	runner, err := agent.NewRunner(agent.Options{Settings: cfg.Settings, Name: "codex", Settle: true})
 	if err != nil {
 		return nil, err
 	}
+	cfg.Settings = runner.Settings
 	return func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 		kind, err := turnKindOf(run)
 		if err != nil {
@@ -95,11 +66,6 @@ func (c Config) check() error {
 	}
 	if c.Approve && c.Access == AccessNone {
 		return errors.New(`there is nothing to approve while access is "none"`)
-	}
-	if c.Home != "" {
-		if _, err := os.ReadDir(c.Home); err != nil {
-			return fmt.Errorf("home: %w", err)
-		}
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/codex"
+	"github.com/laneq/laneq/runtimes/codingagent"
 	"github.com/laneq/laneq/runtimes/internal/agent"
 	"github.com/laneq/laneq/runtimes/internal/agenttest"
 )
@@ -134,7 +135,7 @@ func TestAnAgentThatIgnoresItsInterruptIsEnded(t *testing.T) {
 
 func TestSilenceIsAStallOnlyOutsideAToolCall(t *testing.T) {
 	const stall = 2 * time.Second
-	s := start(t, codex.Config{StallTimeout: stall})
+	s := start(t, codex.Config{Settings: codingagent.Settings{StallTimeout: stall}})
 	s.Say("A")
 	p := s.prompted("thread/start", "A")
 	p.notify("item/started", `"item":{"type":"commandExecution"}`)
@@ -210,7 +211,7 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	for want, cfg := range map[string]codex.Config{
 		"workspace-write":    {Access: "write"},
 		"nothing to approve": {Approve: true},
-		"no-home":            {Home: "no-home"},
+		"no-home":            {Settings: codingagent.Settings{Command: os.Args[:1], Home: "no-home"}},
 	} {
 		if _, err := codex.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q in it", err, want)

@@ -24,8 +24,7 @@ var (
 )
 
 // Prepare makes dir a Codex home. A shared one would keep its own, soon stale, index of every conversation.
-func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error) {
-	c.workspace = workspace
+func (c *client) Prepare(dir string, saved []byte) (child.Spec, error) {
 	if err := c.config.borrowHome(dir); err != nil {
 		return child.Spec{}, err
 	}
@@ -41,7 +40,7 @@ func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error
 		// No execution environment at all. Without its shell, Codex could still read files through apply_patch.
 		env["CODEX_EXEC_SERVER_URL"] = "none"
 	}
-	return child.Spec{Command: c.config.commandLine(), Dir: workspace, Env: env}, nil
+	return child.Spec{Command: c.config.commandLine(), Dir: c.config.Workspace, Env: env}, nil
 }
 
 func (c Config) borrowHome(dir string) error {

@@ -17,14 +17,14 @@ import (
 )
 
 // Prepare makes a Pi agent directory under dir, because the steering mode can only be set in its settings file.
-func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error) {
+func (c *client) Prepare(dir string, saved []byte) (child.Spec, error) {
 	// Pi would move a conversation that lay in the agent directory itself.
 	home, session := filepath.Join(dir, "agent"), filepath.Join(dir, "session.jsonl")
 	if err := c.config.fillHome(home); err != nil {
 		return child.Spec{}, err
 	}
 	if len(saved) > 0 {
-		if err := restore(session, workspace, saved); err != nil {
+		if err := restore(session, c.config.Workspace, saved); err != nil {
 			return child.Spec{}, fmt.Errorf("restore the conversation: %w", err)
 		}
 	}
@@ -32,7 +32,7 @@ func (c *client) Prepare(dir, workspace string, saved []byte) (child.Spec, error
 	env := map[string]string{"PI_OFFLINE": "1"} // or every turn would fetch the model catalog
 	maps.Copy(env, c.config.Env)
 	env["PI_CODING_AGENT_DIR"] = home
-	return child.Spec{Command: c.config.commandLine(session), Dir: workspace, Env: env}, nil
+	return child.Spec{Command: c.config.commandLine(session), Dir: c.config.Workspace, Env: env}, nil
 }
 
 func (c Config) commandLine(session string) []string {
@@ -56,7 +56,7 @@ func (c Config) commandLine(session string) []string {
 }
 
 func (c Config) fillHome(home string) error {
-	settings, err := c.settings()
+	settings, err := c.settingsFile()
 	if err != nil {
 		return err
 	}
@@ -69,8 +69,8 @@ func (c Config) fillHome(home string) error {
 	return agent.Borrow(c.Home, home, "auth.json", "models.json", "models-store.json", "bin", "AGENTS.md", "SYSTEM.md", "APPEND_SYSTEM.md")
 }
 
-// settings returns the operator's settings, changed where a queue needs it.
-func (c Config) settings() ([]byte, error) {
+// settingsFile returns the operator's settings, changed where a queue needs it.
+func (c Config) settingsFile() ([]byte, error) {
 	var operators object
 	if c.Home != "" {
 		path := filepath.Join(c.Home, "settings.json")

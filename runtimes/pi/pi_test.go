@@ -13,6 +13,7 @@ import (
 
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/codingagent"
 	"github.com/laneq/laneq/runtimes/internal/agent"
 	"github.com/laneq/laneq/runtimes/internal/agenttest"
 	"github.com/laneq/laneq/runtimes/pi"
@@ -105,7 +106,7 @@ func TestTheConversationMovesToAnotherWorkerAndLeavesNoFile(t *testing.T) {
 	}
 
 	workspace := t.TempDir()
-	s.work(pi.Config{Workspace: workspace})
+	s.work(pi.Config{Settings: codingagent.Settings{Workspace: workspace}})
 	s.Say("B")
 	second := s.prompted("B")
 	want := fmt.Sprintf(`{"cwd":%q,"type":"session","version":3}`, workspace) + "\n" + entry("A")
@@ -135,7 +136,7 @@ func TestAfterACrashOnlyWhatTheFileLacksIsSentAgain(t *testing.T) {
 func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
 	t.Parallel()
 	s := stage{agenttest.NewStage(t), t}
-	handler, err := pi.New(pi.Config{Command: s.Command, Env: s.Env, Home: t.TempDir(), Dir: t.TempDir()})
+	handler, err := pi.New(pi.Config{Settings: codingagent.Settings{Command: s.Command, Env: s.Env, Home: t.TempDir(), Dir: t.TempDir()}})
 	runs := make(chan *redisq.Run, 2)
 	s.Work(func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 		runs <- run
@@ -159,7 +160,7 @@ func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
 }
 
 func TestADeletedSessionsAgentCannotSaveItsConversationBack(t *testing.T) {
-	s := start(t, pi.Config{MaxProcesses: 1}) // so that the second turn follows the first's end
+	s := start(t, pi.Config{Settings: codingagent.Settings{MaxProcesses: 1}}) // so that the second turn follows the first's end
 	s.Say("A")
 	s.prompted("A").record("A")
 	if err := s.Queue.DeleteSession(t.Context(), agenttest.Session); err != nil {
@@ -199,7 +200,7 @@ func TestAnAbortClearsPisQueueFirstAndKeepsTheConversation(t *testing.T) {
 }
 
 func TestProcessesAreBounded(t *testing.T) {
-	s := start(t, pi.Config{MaxProcesses: 1})
+	s := start(t, pi.Config{Settings: codingagent.Settings{MaxProcesses: 1}})
 	s.Say("A")
 	first := s.prompted("A")
 	s.Send(redisq.Message{Session: "other", Text: "B"})
@@ -234,7 +235,7 @@ func TestByDefaultPiHasNoToolsAndSeesNoCommand(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(home, "settings.json"), []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s := start(t, pi.Config{Home: home})
+	s := start(t, pi.Config{Settings: codingagent.Settings{Home: home}})
 	s.Say("/skill:deploy")
 	p := s.prompted(" /skill:deploy")
 	for _, flag := range []string{"--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"} {
@@ -255,14 +256,14 @@ func TestNewNamesWhatIsWrong(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(broken, "settings.json"), []byte("{"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for want, cfg := range map[string]pi.Config{
+	for want, settings := range map[string]codingagent.Settings{
 		"not installed": {Command: []string{"no-such-pi"}, Home: dir, Dir: dir},
 		"no-home":       {Command: self, Home: filepath.Join(dir, "no-home"), Dir: dir},
 		"no-workspace":  {Command: self, Home: dir, Dir: dir, Workspace: filepath.Join(dir, "no-workspace")},
 		"settings.json": {Command: self, Home: broken, Dir: dir},
 		"negative":      {Command: self, Home: dir, Dir: dir, MaxProcesses: -1},
 	} {
-		if _, err := pi.New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := pi.New(pi.Config{Settings: settings}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("error %v, want %q in it", err, want)
 		}
 	}

@@ -15,18 +15,15 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/codingagent"
 	"github.com/laneq/laneq/runtimes/internal/child"
 )
 
-// Options are the settings that all agents share. The runtimes' Config types describe them.
+// Options describe one agent.
 type Options struct {
-	Name         string // of the agent, and of its conversation in the store
-	Program      string
-	Dir          string
-	Workspace    string
-	MaxProcesses int
-	StallTimeout time.Duration
-	Logger       *slog.Logger
+	codingagent.Settings
+	// Name is that of the agent's program, and of its conversation in the store.
+	Name string
 	// Settle makes steers wait for the debounce window.
 	Settle bool
 }
@@ -34,7 +31,7 @@ type Options struct {
 // Dialect is one turn's side of an agent's protocol. Its methods are never called concurrently.
 type Dialect interface {
 	// Prepare fills the private directory, putting the saved conversation there if there is one, and says what to start.
-	Prepare(dir, workspace string, saved []byte) (child.Spec, error)
+	Prepare(dir string, saved []byte) (child.Spec, error)
 	// Begin starts the turn, and returns once it can be steered and interrupted.
 	Begin(prompt Batch) error
 	// Handle reacts to one line of the agent's output. It may [Turn.Send], but not wait.
@@ -59,7 +56,7 @@ type Runner struct {
 	slots chan struct{}
 }
 
-// NewRunner checks the options, and clears away what killed workers left on disk.
+// NewRunner completes and checks the options, and clears away what killed workers left on disk.
 func NewRunner(opts Options) (*Runner, error) {
 	if opts.MaxProcesses < 0 || opts.StallTimeout < 0 {
 		return nil, fmt.Errorf("%s: the process limit and the stall timeout cannot be negative", opts.Name)
@@ -67,7 +64,10 @@ func NewRunner(opts Options) (*Runner, error) {
 	opts.MaxProcesses = cmp.Or(opts.MaxProcesses, 8)
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, 3*time.Minute)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
-	if _, err := child.Find(opts.Program); err != nil {
+	if len(opts.Command) == 0 {
+		opts.Command = []string{opts.Name}
+	}
+	if _, err := child.Find(opts.Command[0]); err != nil {
 		return nil, fmt.Errorf("%s is not installed: %w", opts.Name, err)
 	}
 	if err := opts.prepareDirectories(); err != nil {
@@ -77,6 +77,9 @@ func NewRunner(opts Options) (*Runner, error) {
 }
 
 func (o *Options) prepareDirectories() (err error) {
+	if _, err := os.ReadDir(o.Home); o.Home != "" && err != nil {
+		return fmt.Errorf("home: %w", err)
+	}
 	if o.Dir == "" {
 		// Not the temporary directory, which Codex's sandbox lets commands write to.
 		cache, err := os.UserCacheDir()

@@ -60,7 +60,7 @@ func (t *Turn) attempt(ctx context.Context, dir string) error {
 		inputs = []redisq.Input{{Text: Nudge}}
 	}
 	prompt := t.batches.add(inputs)
-	spec, err := t.dialect.Prepare(dir, t.options.Workspace, saved)
+	spec, err := t.dialect.Prepare(dir, saved)
 	if err != nil {
 		return err
 	}
