@@ -94,7 +94,7 @@ func verdictOf(err error) verdict {
 func Retry(cause error) error { return &verdict{kind: retry, cause: cause} }
 
 // Postpone makes an error ask for another attempt after the given time. From a
-// [Handler] it says that no work was done, and counts as no failure.
+// [Handler] it counts as no failure.
 func Postpone(cause error, after time.Duration) error {
 	return &verdict{kind: postpone, cause: cause, after: after}
 }

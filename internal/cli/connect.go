@@ -2,12 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/laneq/laneq/internal/client"
 	"github.com/laneq/laneq/internal/config"
+	"github.com/laneq/laneq/internal/web"
 )
 
 // connect returns a client for the ingress that the environment names, with the strongest token that it holds.
@@ -19,7 +19,7 @@ func connect() (*client.Client, error) {
 	if !strings.Contains(env.URL, "://") {
 		env.URL = "http://" + env.URL // as LANEQ_LISTEN is written
 	}
-	if u, err := url.Parse(env.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if !web.IsURL(env.URL) {
 		return nil, fmt.Errorf("LANEQ_URL must look like %s", defaultURL)
 	}
 	return client.New(env.URL, slices.Concat(env.AdminTokens, env.Tokens, []string{""})[0]), nil
