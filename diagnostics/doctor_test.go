@@ -1,9 +1,13 @@
 package diagnostics_test
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/laneq/laneq/diagnostics"
 	"github.com/laneq/laneq/redisq"
@@ -73,5 +77,21 @@ func TestDoctorChangesNoLimit(t *testing.T) {
 	diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{Lanes: map[string]redisq.LaneConfig{"main": {Limit: 99}}})
 	if lane, err := f.Lane(t.Context(), "main"); err != nil || lane.Limit != 4 {
 		t.Errorf("%+v, %v", lane, err)
+	}
+}
+
+func TestAWorkerPastItsDeadlineIsNotCountedWhenNoneIsLeftToRecoverIt(t *testing.T) {
+	f := newFleet(t)
+	last := f.open()
+	go last.Work(t.Context(), redisq.WorkerConfig{Lease: time.Hour}, done) //nolint:errcheck // closing it is its death
+	f.send(redisq.Message{Session: "s"})
+	f.ends("s", "A", redisq.Completed)
+	workers, err := f.Workers(t.Context())
+	f.ok(errors.Join(err, last.Close()))
+	for _, deadlines := range f.rdb.Keys(t.Context(), "*}:workers").Val() {
+		f.ok(f.rdb.ZAdd(t.Context(), deadlines, redis.Z{Score: 1, Member: workers[0].ID}).Err())
+	}
+	if got := complaints(t, diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{})); !strings.Contains(got, "fail workers") {
+		t.Errorf("got %q", got)
 	}
 }

@@ -175,6 +175,9 @@ func (r *Run) end(reply Reply, err error) {
 func (r *Run) outcome(handedBack, reply string, err error) *op {
 	config := &r.worker.config
 	finish := func(state State, reason string) *op {
+		if state == Completed && handedBack == "" {
+			return r.op("finish.completed", reply)
+		}
 		return r.op("finish.run", handedBack, reason, reply, string(state))
 	}
 	again := func(reason string, delay time.Duration, maxFailures int, cut bool) *op {

@@ -48,12 +48,13 @@ type call struct {
 
 // newCall lays a batch out as lua/main.lua reads it.
 func (c *caller) newCall(batch []*op) *call {
-	sessions, arguments, bytes := declaredSessions(batch), 0, 0
+	sessions, hints := declaredSessions(batch)
+	arguments, bytes := 0, 0
 	for _, o := range batch {
 		arguments += len(o.keys) + len(o.args)
 		bytes += o.size()
 	}
-	command := make([]any, 3, len(c.keys)+4*len(sessions)+arguments+16)
+	command := make([]any, 3, len(c.keys)+3*len(sessions)+arguments+16)
 	command = appendArguments(append(command, c.keys...), c.shard.keys.sessions(sessions))
 	for _, o := range batch {
 		command = appendArguments(command, o.keys)
@@ -62,13 +63,13 @@ func (c *caller) newCall(batch []*op) *call {
 	command[2] = kindAt - 3
 
 	c.sequence++
-	command = appendArguments(append(command, c.kind, c.identity, c.sequence, len(sessions)), sessions)
+	command = append(command, c.kind, c.identity, c.sequence, len(sessions)-hints, hints)
 	for rest := batch; len(rest) > 0; {
 		first, count := rest[0], 1
-		for count < len(rest) && rest[count].name == first.name && len(rest[count].args) == len(first.args) {
+		for count < len(rest) && rest[count].isLike(first) {
 			count++
 		}
-		command = append(command, first.name+" "+strconv.Itoa(count)+" "+strconv.Itoa(len(first.args))+" "+flag(first.session != ""))
+		command = append(command, first.name+" "+strconv.Itoa(len(first.args))+" "+flag(first.session != "")+" "+first.setting, count)
 		for _, o := range rest[:count] {
 			command = appendArguments(command, o.args)
 		}
@@ -89,25 +90,28 @@ func appendArguments(command []any, arguments []string) []any {
 const maxDeclared = 1024
 
 // declaredSessions returns each op's session in order, and then as many hints as fit.
-func declaredSessions(batch []*op) []string {
-	sessions := make([]string, 0, 2*len(batch))
+func declaredSessions(batch []*op) (sessions []string, hints int) {
+	sessions = make([]string, 0, 2*len(batch))
 	for _, o := range batch {
 		if o.session != "" {
 			sessions = append(sessions, o.session)
 		}
 	}
+	own := len(sessions)
 	for _, o := range batch {
 		sessions = append(sessions, o.hints...)
 	}
-	return sessions[:min(len(sessions), maxDeclared)]
+	sessions = sessions[:min(len(sessions), maxDeclared)]
+	return sessions, len(sessions) - own
 }
 
 func (c *call) answers(reply []any) ([]answer, error) {
 	text, _ := reply[0].(string)
-	if lines := strings.Count(text, "\n") + 1; lines != c.ops {
+	if lines := strings.Count(text, "\n"); lines != c.ops {
 		return nil, fmt.Errorf("%d answers to %d operations", lines, c.ops)
 	}
 	answers, lines := make([]answer, c.ops), tokens(text)
+	lines.upTo("\n") // the call's number
 	for i := range answers {
 		line := lines.upTo("\n")
 		if failure, failed := strings.CutPrefix(line, "!"); failed {

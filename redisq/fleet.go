@@ -25,7 +25,7 @@ type Worker struct {
 	Expires time.Time
 }
 
-// Workers lists the workers, including dead ones that are yet to be recovered.
+// Workers lists the workers whose leases have not run out.
 func (q *Queue) Workers(ctx context.Context) ([]Worker, error) {
 	a := q.shards[0].reads.do(ctx, shardOp("read.workers"))
 	workers := make([]Worker, len(a.attached)/2)

@@ -8,24 +8,21 @@ import (
 
 // shardKeyNames are the keys that every script call declares, in order. Lua knows them by these names.
 var shardKeyNames = []string{
-	"meta",         // hash: format, retention and counters for fences and deliveries
-	"sessions",     // hash: each session's state (lua/sessions.lua)
-	"ready",        // sorted set: every lane's line (lua/lines.lua)
-	"lanes",        // hash: each line's index, clock and counts
-	"tenants",      // hash: the last ticket of each tenant in line
-	"timers",       // sorted set: sessions waiting out a debounce or a backoff
-	"locks",        // hash: the worker of each locked session
-	"slots",        // hash: lane semaphores
-	"workers",      // sorted set: lease deadlines (lua/ops/workers.lua)
-	"profiles",     // hash: what each worker says of itself
-	"signals",      // sorted set: runs that their worker should look at
-	"tidy",         // sorted set: when each session next has something to expire
-	"orphans",      // set: children of aborted runs, yet to be aborted
-	"tasks",        // sorted set: background tasks by arrival
-	"dead",         // sorted set: dead letters by time
-	"totals",       // hash: counters for metrics
-	"destinations", // this and the next four: the outbox (lua/outbox.lua)
-	"outbox",
+	"ledger",   // hash: format, counters, lines, semaphores and destinations (lua/ledger.lua)
+	"sessions", // hash: each session's state (lua/state.lua)
+	"ready",    // sorted set: every lane's line (lua/lines.lua)
+	"tenants",  // hash: each tenant's share of a line
+	"timers",   // sorted set: sessions waiting out a debounce or a backoff
+	"locks",    // hash: the worker of each locked session
+	"workers",  // sorted set: lease deadlines (lua/ops/workers.lua)
+	"profiles", // hash: what each worker says of itself
+	"signals",  // sorted set: runs that their worker should look at
+	"tidy",     // sorted set: when each session next has something to expire
+	"orphans",  // set: children of aborted runs, yet to be aborted
+	"tasks",    // sorted set: background tasks by arrival
+	"dead",     // sorted set: dead letters by time
+	"scratch",  // stream: exists only within a call (lua/inbox.lua)
+	"outbox",   // this and the next three: see lua/outbox.lua
 	"outbox_order",
 	"set_aside",
 	"deliveries",
@@ -73,18 +70,20 @@ func workChannel(namespace string) string   { return namespace + ":work" }
 func eventsChannel(namespace string) string { return namespace + ":events" }
 
 // luaKeys is the Lua module "keys", which names a call's keys: the shard's, the caller's two, then the sessions'.
+// name_at is where the session's name starts in the first of its keys.
 func luaKeys() string {
 	n, assignments := len(shardKeyNames), ""
 	for i, name := range shardKeyNames {
 		assignments += fmt.Sprintf("    keys.%s = declared[%d]\n", name, i+1)
 	}
-	return fmt.Sprintf(`local keys = { first_session = %d }
+	return fmt.Sprintf(`local keys = { before_sessions = %d }
 function keys.bind(declared)
   if keys.%s ~= declared[1] then
-%s  end
+%s    keys.name_at = #declared[1] + %d
+  end
   keys.call, keys.lease = declared[%d], declared[%d]
 end
-return keys`, n+3, shardKeyNames[0], assignments, n+1, n+2)
+return keys`, n+2, shardKeyNames[0], assignments, len(sessionKeyNames[0])-len(shardKeyNames[0])+1, n+1, n+2)
 }
 
 const clusterSlots = 16384

@@ -8,7 +8,9 @@ import (
 // An op is one operation in a batch. Its name, "file.function", points into lua/ops.
 type op struct {
 	name string
-	args []string
+	// setting is what like ops have in common. A run of them sends it once.
+	setting string
+	args    []string
 	// session and hints are the sessions whose keys the call declares, and keys any further ones.
 	session string
 	hints   []string
@@ -51,6 +53,11 @@ func (o *op) with(args ...string) *op {
 func (o *op) then(done func(answer)) *op {
 	o.done = done
 	return o
+}
+
+// isLike reports whether two ops can share a group in a call.
+func (o *op) isLike(other *op) bool {
+	return o.name == other.name && o.setting == other.setting && len(o.args) == len(other.args)
 }
 
 func (o *op) size() (bytes int) {

@@ -2,6 +2,7 @@ package redisq_test
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -57,7 +58,7 @@ func pick[T any](s *sequence, label string, choices ...T) T {
 }
 
 func (s *sequence) step(*rapid.T) {
-	steps := []string{"send", "send", "send", "send", "send", "command", "abort", "pause"}
+	steps := []string{"send", "send", "send", "send", "send", "command", "abort", "pause", "forget"}
 	if s.model.run != nil && s.model.run.active {
 		steps = append(steps, "take", "take", "take", "hand back", "accept", "end", "end", "end")
 	}
@@ -71,6 +72,8 @@ func (s *sequence) step(*rapid.T) {
 	case "pause":
 		lane := pick(s, "lane", "main", "main", "main", "side")
 		s.setPaused(lane, !s.model.paused[lane])
+	case "forget":
+		s.dropCache()
 	case "take":
 		s.boundary()
 	case "hand back":
@@ -170,6 +173,13 @@ func (s *sequence) abortSomething() {
 func (s *sequence) setPaused(lane string, paused bool) {
 	s.model.paused[lane] = paused
 	s.updateLane(lane, redisq.LaneUpdate{Paused: &paused})
+}
+
+// dropCache has the next call decode everything from Redis, as after a failover. That must change nothing.
+func (s *sequence) dropCache() {
+	for _, ledger := range s.rdb.Keys(s.ctx, "*}:ledger").Val() {
+		s.ok(s.rdb.HSet(s.ctx, ledger, "stamp", rand.Text()).Err())
+	}
 }
 
 func (s *sequence) boundary() { s.turn.take(modelIDs(s.model.take())...) }

@@ -58,11 +58,11 @@ func (q *Queue) prepare(m *Message) (err error) {
 
 func (q *Queue) enqueue(ctx context.Context, operation string, m *Message, arrival string) (Receipt, error) {
 	settings := m.Queue.Or(q.config.Policy.For(m.Route.Channel))
-	policy := ownSettings(m.Queue) + " " + strconv.Itoa(settings.Cap) + " " + string(settings.Drop) + " " + arrival + " " + q.sessionLimits
-	o := sessionOp(operation, escape(m.Session), policy, m.content(settings))
+	o := sessionOp(operation, escape(m.Session), m.content(settings))
+	o.setting = ownSettings(m.Queue) + " " + strconv.Itoa(settings.Cap) + " " + string(settings.Drop) + " " + arrival + " " + q.sessionLimits
 	a := q.shardOf(o.session).sends.do(ctx, o)
 	return q.receipt(ctx, m, a, func(t tokens) Receipt {
-		status := Status{Session: m.Session, ID: m.ID, State: Waiting, Cursor: t.next(), Mode: modes.Mode(t.next())}
+		status := Status{Session: m.Session, ID: m.ID, State: Waiting, Cursor: t.next(), Mode: cmp.Or(modes.Mode(t.next()), settings.Mode)}
 		status.Accepted = timeOf(status.Cursor)
 		return Receipt{Status: status}
 	})

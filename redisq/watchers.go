@@ -52,7 +52,9 @@ func (w *watchers) hear(payload string) {
 		w.wake(topic{session: changed.next()})
 	}
 	for ended != "" {
-		w.wake(topic{ended.next(), ended.next()})
+		session := ended.next()
+		w.wake(topic{session: session})
+		w.wake(topic{session, ended.next()})
 	}
 }
 

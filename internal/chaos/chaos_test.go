@@ -48,10 +48,14 @@ func TestCheckerCatchesABrokenQueue(t *testing.T) {
 	}{
 		"no fence": {[]string{
 			"s.worker == call.caller and s.run.fence == fence", "true", // any attempt may write,
+			"solo.worker == worker and solo.fence == fence", "solo.fence",
 			"== 'work'", "== 'none'", // with or without a lease,
 			"values[i] ~= ARGV[1]", "false", // and renewing one does not show that it is gone
 		}, TwoHolders},
-		"no dedupe": {[]string{"'HSETNX', s.records, m.id, line) == 0", "'HSET', s.records, m.id, line) < 0"}, NotDeduped},
+		"no dedupe": {[]string{
+			"'HSETNX', s.records, m.id, line) == 0", "'HSET', s.records, m.id, line) < 0",
+			"'HSETNX', records, id", "'HSET', records, id",
+		}, NotDeduped},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// Whether two attempts meet is a matter of chance.

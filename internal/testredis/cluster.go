@@ -64,7 +64,7 @@ func (top *Topology) settleCluster() {
 // SlotsInUse returns the slots of the shards that a master holds.
 func (n *Node) SlotsInUse() (slots []int) {
 	n.t.Helper()
-	for _, key := range n.Do("keys", "*}:meta").([]any) {
+	for _, key := range n.Do("keys", "*}:ledger").([]any) {
 		slots = append(slots, int(n.Do("cluster", "keyslot", key).(int64)))
 	}
 	slices.Sort(slots)

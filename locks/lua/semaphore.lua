@@ -1,5 +1,5 @@
--- Lane semaphores, one JSON field each in the hash at keys.slots. Slots are counted per worker and last as long
--- as its lease.
+-- Lane semaphores, one table each in a store that has `get`, `put` and `names`. Slots are counted per worker and last
+-- as long as its lease.
 --
 --   held         WORKER -> slots
 --   waiters      "WORKER TICKET" of runs that need a slot to go on; they come before new turns
@@ -13,16 +13,11 @@ local rate = require('rate')
 
 local UNTIL_TOLD = -1
 
-return function(keys, clock, built_in_limits)
-  local semaphore, stored, loaded, changed, opened = {}, {}, {}, {}, {}
+return function(store, clock, built_in_limits)
+  local semaphore, loaded, changed, opened = { names = store.names }, {}, {}, {}
 
   local function get(name)
-    if not loaded[name] then
-      stored[name] = redis.call('HGET', keys.slots, name)
-      local lane = stored[name] and cjson.decode(stored[name]) or {}
-      lane.held, lane.waiters = lane.held or {}, lane.waiters or {}
-      loaded[name] = lane
-    end
+    loaded[name] = loaded[name] or store.get(name) or { held = {}, waiters = {} }
     return loaded[name]
   end
 
@@ -118,10 +113,6 @@ return function(keys, clock, built_in_limits)
     return wait
   end
 
-  function semaphore.names()
-    return redis.call('HKEYS', keys.slots)
-  end
-
   function semaphore.release_all(worker)
     for _, name in ipairs(semaphore.names()) do
       local lane = edit(name, true)
@@ -169,14 +160,9 @@ return function(keys, clock, built_in_limits)
   end
 
   local function write(name, lane)
-    lane.held, lane.waiters = next(lane.held) and lane.held or nil, lane.waiters[1] and lane.waiters or nil
     lane.held_until = lane.held_until and lane.held_until > clock.now and lane.held_until or nil
-    local encoded = next(lane) and cjson.encode(lane)
-    if not encoded then
-      redis.call('HDEL', keys.slots, name)
-    elseif encoded ~= stored[name] then
-      redis.call('HSET', keys.slots, name, encoded)
-    end
+    local in_use = next(lane.held) or lane.waiters[1] or lane.configured or lane.limit or lane.paused or lane.held_until
+    store.put(name, in_use and lane or nil)
   end
 
   -- Writes the changes, and returns the lanes that someone may have been waiting for and that now have room.
@@ -187,7 +173,7 @@ return function(keys, clock, built_in_limits)
         with_room[#with_room + 1] = opened[name] and free(name, lane) > 0 and name or nil
         write(name, lane)
       end
-      stored[name], loaded[name], changed[name], opened[name] = nil, nil, nil, nil
+      loaded[name], changed[name], opened[name] = nil, nil, nil
     end
     return with_room
   end

@@ -1,28 +1,35 @@
 -- Session locks. They have no expiry of their own: each lasts as long as its worker's lease.
 --
--- A session's state names its worker, which is what the fence checks. The hash at keys.locks repeats that for the
--- locked sessions only, so that a dead worker's can be found. `writes` and `flush` buffer the changes to it.
-return function(keys, writes, flush)
-  local locks = { writes = writes }
+-- A session's state names its worker, which is what the fence checks. The hash at keys.locks is an index of the
+-- locked sessions, so that a dead worker's can be found. `session.indexed` is what that is taken to have.
+return function(keys, write, delete)
+  local locks = {}
 
   function locks.acquire(session, worker)
     session.phase, session.worker = 'reserved', worker
-    writes[session.name] = worker
   end
 
   function locks.release(session)
     session.phase, session.worker = 'idle', ''
-    writes[session.name] = false
   end
 
-  -- Makes the hash agree with the session's state.
+  -- Brings the index up to date. A lock that was released and taken again within a call needs nothing.
+  function locks.index(session)
+    if session.worker ~= '' then
+      write(session.name, session.worker)
+    else
+      delete(session.name)
+    end
+    session.indexed = session.worker
+  end
+
+  -- Has the index rewritten, whatever it is taken to have.
   function locks.reconcile(session)
-    writes[session.name] = session.worker ~= '' and session.worker
+    session.indexed = false
   end
 
-  function locks.holder(name)
-    flush()
-    return redis.call('HGET', keys.locks, name) or ''
+  function locks.is_misindexed(session)
+    return session.indexed and (redis.call('HGET', keys.locks, session.name) or '') ~= session.indexed
   end
 
   -- Returns the next cursor and a page of the sessions that a worker holds.

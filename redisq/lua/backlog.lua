@@ -28,10 +28,10 @@ end
 -- Ends a message that never ran. The caller updates the schedule.
 function backlog.remove(s, m, state, reason)
   unlist(s, m.entry)
-  inbox.remove(s, m)
+  inbox.remove(s, { m })
   records.finish(s, m, state, '', nil, reason, '')
   log.append(s, 'removed ' .. call.now_text .. ' ' .. m.id .. '    ' .. state .. ' ' .. reason)
-  local line = lines.get(m.address.lane)
+  local line = lines.of[m.address.lane]
   line.depth = line.depth - 1
   if m.address.deliver ~= '' then
     require('outbox').outcome(s, m.address, m.id, '', state, reason, '')
@@ -59,9 +59,9 @@ function backlog.fold(s, m)
 end
 
 local function oldest_waiting(s)
-  local exempt = text.set(s.extra.folded, text.set(text.split(s.front), runs.entry_set(s)))
+  local set_aside, in_run = steering.set_aside(s), runs.entry_set(s)
   for m in inbox.each(s, s.extra.spared_through) do
-    if not exempt[m.entry] then
+    if not (set_aside[m.entry] or in_run[m.entry]) then
       return m
     end
     s.extra.spared_through = s.run and m.entry or nil
@@ -74,14 +74,14 @@ function backlog.overflow(s, cap, arrival, is_tell)
   if not runs.accepts_steering(s) then
     return oldest_waiting(s)
   end
-  local exempt = text.set(s.extra.folded, text.set(text.split(s.front)))
+  local set_aside = steering.set_aside(s)
   local excess = s.waiting + 1 - cap
   local spared, oldest, blocked = 0, nil, false
   for m, offered, blocks in steering.survey(s) do
     blocked = blocks
     if offered and spared < cap then
       spared = spared + 1
-    elseif not exempt[m.entry] then
+    elseif not set_aside[m.entry] then
       oldest = oldest or m
     end
     if spared >= excess then

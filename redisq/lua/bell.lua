@@ -18,16 +18,16 @@ function bell.ring(notice)
   end
 end
 
--- Tells readers that a session has new events.
-function bell.changed(session)
+-- Tells readers that sessions, parted by spaces, have new events.
+function bell.changed(sessions)
   changes = changes + 1
-  changed[changes] = session
+  changed[changes] = sessions
 end
 
--- Tells waiters that a message has reached its final state.
-function bell.ended(session, id)
-  endings = endings + 2
-  ended[endings - 1], ended[endings] = session, id
+-- Tells waiters that messages, each given as "SESSION ID", have reached their final states. Readers hear it too.
+function bell.ended(messages)
+  endings = endings + 1
+  ended[endings] = messages
 end
 
 call.at_end(function()

@@ -2,53 +2,68 @@
 local call = require('call')
 local keys = require('keys')
 
-local redis, unpack, next, min = redis, unpack, next, math.min
+local redis, unpack, next, pairs = redis, unpack, next, pairs
 
 local buffer = {}
 
 -- Even, so that pairs stay whole, and small enough for unpack.
 local CHUNK = 1000
 
-function buffer.send(command, key, arguments, length)
-  for from = 1, length, CHUNK do
-    redis.call(command, key, unpack(arguments, from, min(from + CHUNK - 1, length)))
+local begun, count = {}, 0
+
+-- Every module with a buffer requires this one, so this follows whatever they do at the call's end.
+call.at_end(function()
+  for i = 1, count do
+    begun[i]()
   end
+  count = 0
+end)
+
+-- Returns a function that adds one or two arguments to a command, and one that sends it before the call's end.
+function buffer.command(command, key_name)
+  local arguments, length = {}, 0
+  local function flush()
+    if length > 0 then
+      redis.call(command, keys[key_name], unpack(arguments, 1, length))
+      length = 0
+    end
+  end
+  local function add(first, second)
+    if length == 0 then
+      count = count + 1
+      begun[count] = flush
+    end
+    arguments[length + 1], arguments[length + 2] = first, second or false
+    length = length + (second and 2 or 1)
+    if length == CHUNK then
+      flush()
+    end
+  end
+  return add, flush
 end
 
--- `name_slot` and `value_slot` give the order in which the writing command takes a pair.
-local function new(key_name, write_command, delete_command, name_slot, value_slot)
-  local pending, writes, deletes = {}, {}, {}
+-- Returns a table in which to put each member's score, or false to remove it, and a function that writes them early.
+function buffer.sorted_set(key_name)
+  local add, flush_adds = buffer.command('ZADD', key_name)
+  local remove, flush_removals = buffer.command('ZREM', key_name)
+  local pending = {}
   local function flush()
     if next(pending) == nil then
       return
     end
-    local written, deleted = 0, 0
-    for name, value in pairs(pending) do
-      if value then
-        writes[written + name_slot] = name
-        writes[written + value_slot] = value
-        written = written + 2
+    for member, score in pairs(pending) do
+      if score then
+        add(score, member)
       else
-        deleted = deleted + 1
-        deletes[deleted] = name
+        remove(member)
       end
-      pending[name] = nil
+      pending[member] = nil
     end
-    buffer.send(write_command, keys[key_name], writes, written)
-    buffer.send(delete_command, keys[key_name], deletes, deleted)
+    flush_adds()
+    flush_removals()
   end
   call.at_end(flush)
   return pending, flush
-end
-
--- Returns a table in which to put each field's value, or false to delete it, and a function that writes them early.
-function buffer.hash(key_name)
-  return new(key_name, 'HSET', 'HDEL', 1, 2)
-end
-
--- The same for a sorted set's members and scores.
-function buffer.sorted_set(key_name)
-  return new(key_name, 'ZADD', 'ZREM', 2, 1)
 end
 
 return buffer

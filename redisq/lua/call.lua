@@ -1,14 +1,14 @@
 -- What holds for the whole of one call: its header, the time, its reply, and the writes put off to its end.
 --
--- Modules outlive a call, so whatever one learns from Redis it must forget in a function given to `at_end`.
+-- Modules outlive a call. What one learns from Redis it must keep in cache.lua, or forget in a function given to `at_end`.
+local decimal = require('text').decimal
 local keys = require('keys')
 local memo = require('memo')
 
-local redis, format, floor = redis, string.format, math.floor
+local redis, floor = redis, math.floor
 
-local HEADER_LENGTH = 4
-
-local call = { first_session = HEADER_LENGTH + 1 }
+-- The header is the call's kind, its caller, its number, and how many sessions it declares for operations and as hints.
+local call = { FIRST_GROUP = 6, number = memo(tonumber) }
 
 -- A caller's id is its lease token if it is a worker.
 local callers = memo(function(line)
@@ -24,19 +24,29 @@ local retentions = memo(function(line)
   }
 end)
 
+local time
+
 function call.begin(declared_keys, argv)
   keys.bind(declared_keys)
   local caller = callers[argv[2]]
   call.format, call.namespace, call.shard, call.caller, call.memory_ms = caller[1], caller[2], caller[3], caller[4], caller[5]
-  call.kind, call.sequence, call.first_operation = argv[1], argv[3], HEADER_LENGTH + 1 + argv[HEADER_LENGTH]
-  call.keys, call.reply, call.attached, call.sealed = declared_keys, { '' }, 1, 1
+  call.kind, call.sequence, call.declared, call.hints = argv[1], argv[3], call.number[argv[4]], call.number[argv[5]]
+  call.reply, call.attached, call.sealed = { '' }, 1, 1
 
-  local time, meta = redis.call('TIME'), redis.call('HMGET', keys.meta, 'format', 'retention')
+  time = redis.call('TIME')
   local now = time[1] * 1000 + floor(time[2] / 1000)
   if now ~= call.now then
-    call.now, call.now_text = now, format('%d', now)
+    call.now, call.now_text = now, decimal[now]
   end
-  call.stored_format, call.retention = meta[1], retentions[meta[2] or '0 0 0 0 0']
+end
+
+function call.set_retention(line)
+  call.retention = retentions[line or '0 0 0 0 0']
+end
+
+-- Returns a name that no other call has, on this server or another.
+function call.stamp()
+  return call.caller .. ' ' .. time[1] .. ' ' .. time[2]
 end
 
 local endings = {}
@@ -50,7 +60,7 @@ function call.flush()
   for i = #endings, 1, -1 do
     endings[i]()
   end
-  call.keys, call.reply = false, false
+  call.reply = false
 end
 
 -- Adds a payload to the current operation's answer. Payloads stay out of the reply kept for repeats.
@@ -61,6 +71,12 @@ function call.attach(payload)
     length = length + 2
   end
   reply[length + 1], call.attached = payload, length + 1
+end
+
+-- Gives what has been attached since the last time to the operation with this number.
+function call.seal(number)
+  local reply, sealed = call.reply, call.sealed
+  reply[sealed + 1], reply[sealed + 2], call.sealed = number, call.attached - sealed - 2, call.attached
 end
 
 return call

@@ -1,11 +1,14 @@
--- Packs a fixed list of strings and numbers, several times faster than text can be parsed.
-local native = rawget(_G, 'struct')
-if native then
-  return native
+-- Turns values into strings and back, several times faster than text can be formatted and parsed.
+--
+--   pack, unpack     a fixed list of numbers and strings, as in the struct library. A string ends in a zero byte.
+--   encode, decode   a table
+local struct, msgpack = rawget(_G, 'struct'), rawget(_G, 'cmsgpack')
+if struct and msgpack then
+  return { pack = struct.pack, unpack = struct.unpack, encode = msgpack.pack, decode = msgpack.unpack }
 end
 
--- The embedded Redis has no struct library, and keeps nothing that another server will read.
-local codec = {}
+-- The embedded Redis has neither library, and keeps nothing that another server will read.
+local codec = { encode = cjson.encode, decode = cjson.decode }
 
 function codec.pack(_, ...)
   local values = { ... }

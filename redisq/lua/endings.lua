@@ -40,16 +40,16 @@ local function record_outcome(s, messages, state, reason, reply)
   for i = 1, #messages do
     local m = messages[i]
     if state == 'failed' then
-      records.bury(s, m.content and m or inbox.get(s, m.entry))
+      records.bury(s, m)
     end
     if i == 1 and messages[2] and reply ~= '' then
       records.put_final(s, '#' .. s.run.id, state, '', reply)
       flags, reply = flags .. 'r', ''
     end
     records.finish(s, m, state, i <= summarized and flags .. 's' or flags, s.run, reason, reply)
-    inbox.remove(s, m)
   end
-  local line = lines.get(s.lane)
+  inbox.remove(s, messages)
+  local line = lines.of[s.lane]
   line.depth = line.depth - #messages
 end
 
@@ -74,7 +74,7 @@ function endings.conclude(s, state, reason, reply)
   local messages = runs.messages(s)
   local ids, address = runs.ids(messages), messages[1].address
   record_outcome(s, messages, state, reason, reply)
-  log.append(s, log.finished(ids, s.run.id, s.run.attempt, state, reason))
+  log.finished(s, ids, state, reason)
   if address.deliver ~= '' then
     require('outbox').outcome(s, address, ids, s.run.id, state, reason, reply)
   end

@@ -5,132 +5,120 @@
 -- (the ticket served last) if that is later. So a tenant's sessions keep their order, and tenants take turns.
 local bell = require('bell')
 local buffer = require('buffer')
+local cache = require('cache')
 local call = require('call')
+local codec = require('codec')
 local decimal = require('text').decimal
+local digits = require('text').digits
 local keys = require('keys')
+local ledger = require('ledger')
+local share_of = require('tenants')
 
 local lines = {}
 
-local redis, format = redis, string.format
+local redis = redis
 
 local SPAN = 2 ^ 44
 lines.MAX_LANES = 256
 -- Workers already know of a line longer than this, and need no more names to start it in one call.
 local ANNOUNCED = 64
+-- index, clock, ready, depth, and the share of the sessions that have no tenant
+local LINE = '<dddddd'
 
-local lane_writes, flush_lanes = buffer.hash('lanes')
-local tenant_writes = buffer.hash('tenants')
 local places, flush_places = buffer.sorted_set('ready')
-local loaded = {}
 
 -- `depth` counts the lane's unfinished messages. A session that joins an empty line is kept in `lone` for as long
 -- as possible, since the same call often serves it, and the sorted set need never know.
-local function decode(name, stored)
-  local index, clock, ready, depth = string.match(stored, '^(%d+) (%d+) (%d+) (%-?%d+)$')
-  loaded[name] = {
-    name = name, stored = stored, index = tonumber(index), base = index * SPAN, clock = tonumber(clock),
-    ready = tonumber(ready), depth = tonumber(depth), tenants = {}, joined = {}, has_news = false, lone = false,
+local function decode(name, packed)
+  local index, clock, ready, depth, last, untenanted = codec.unpack(LINE, packed)
+  return {
+    name = name, field = 'line ' .. name, index = index, base = index * SPAN, clock = clock, ready = ready, depth = depth,
+    untenanted = { last = last, ready = untenanted }, joined = {}, has_news = false, lone = false,
   }
-  return loaded[name]
 end
 
-function lines.get(name)
-  if loaded[name] then
-    return loaded[name]
-  end
-  local stored = redis.call('HGET', keys.lanes, name)
-  return stored and decode(name, stored)
-end
+-- The lines by lane, to read and change. A lane that has none gives nil.
+lines.of = setmetatable({}, {
+  __index = function(in_use, name)
+    local cached = cache.shard.lines
+    local packed = not cached[name] and ledger.get('line ' .. name)
+    cached[name] = packed and decode(name, packed) or cached[name]
+    in_use[name] = cached[name]
+    return cached[name]
+  end,
+})
 
 function lines.all()
-  local fields = redis.call('HGETALL', keys.lanes)
-  for i = 1, #fields, 2 do
-    if not loaded[fields[i]] then
-      decode(fields[i], fields[i + 1])
-    end
+  local all = {}
+  for _, name in ipairs(ledger.names('line ')) do
+    all[name] = lines.of[name]
   end
-  return loaded
+  return all
 end
 
 local function free_index()
-  local index = redis.call('HLEN', keys.lanes)
+  local index = #ledger.names('line ')
   if index < lines.MAX_LANES then
     return index
   end
   for name, line in pairs(lines.all()) do
     if line.depth == 0 and line.ready == 0 then
-      loaded[name], lane_writes[name] = nil, false
+      lines.of[name], cache.shard.lines[name] = nil, nil
+      ledger.set(line.field, nil)
       return line.index
     end
   end
 end
 
--- Returns a lane's line, making it if need be, or nil when too many lanes are in use.
-function lines.ensure(name)
-  local line = loaded[name] or lines.get(name)
-  local index = not line and free_index()
+-- Makes a line for a lane that has none. Returns nil when too many lanes are in use.
+function lines.create(name)
+  local index = free_index()
   if index then
-    line = decode(name, format('%d 0 0 0', index))
-    lane_writes[name] = line.stored
-    flush_lanes()
+    ledger.set('line ' .. name, codec.pack(LINE, index, 0, 0, 0, 0, 0))
+    return lines.of[name]
   end
-  return line
-end
-
-local function load_tenant(line, name)
-  local field = line.name .. ' ' .. name
-  local stored = redis.call('HGET', keys.tenants, field)
-  local last, ready = string.match(stored or '0 0', '^(%d+) (%d+)$')
-  line.tenants[name] = { field = field, stored = stored, last = tonumber(last), ready = tonumber(ready) }
-  return line.tenants[name]
-end
-
-local function place(line, name, ticket)
-  places[name] = format('%d', line.base + ticket)
 end
 
 local function place_lone(line)
   if line.lone then
-    place(line, line.lone, line.lone_ticket)
-    line.lone = false
+    places[line.lone], line.lone = digits(line.base + line.lone_ticket), false
   end
 end
 
--- Puts a session in line. Unless it is solo, a worker must declare its keys to start it, and is told its name.
-function lines.join(name, line, tenant_name, is_solo, at_front)
-  local tenant, ticket = line.tenants[tenant_name] or load_tenant(line, tenant_name), 0
+-- Puts a session in line. If a worker must declare its keys to start it, workers are told its name.
+function lines.join(name, line, tenant, needs_keys, at_front)
+  local share, ticket, ready = tenant == '' and line.untenanted or share_of(line.name, tenant), 0, line.ready
   if not at_front then
-    ticket = (tenant.ready > 0 and tenant.last > line.clock and tenant.last or line.clock) + 1
-    tenant.last = ticket
+    ticket = (share.ready > 0 and share.last > line.clock and share.last or line.clock) + 1
+    share.last = ticket
   end
-  if line.ready == 0 then
+  if ready == 0 then
     line.lone, line.lone_ticket = name, ticket
   else
     place_lone(line)
-    place(line, name, ticket)
+    places[name] = digits(line.base + ticket)
   end
-  tenant.ready = tenant.ready + 1
-  if line.ready < ANNOUNCED then
+  if ready < ANNOUNCED then
     line.has_news = true
-    line.joined[#line.joined + 1] = not is_solo and #line.joined < ANNOUNCED and name or nil
+    line.joined[#line.joined + 1] = needs_keys and #line.joined < ANNOUNCED and name or nil
   end
-  line.ready = line.ready + 1
+  share.ready, line.ready = share.ready + 1, ready + 1
 end
 
-function lines.leave(name, line, tenant_name)
-  local tenant = line.tenants[tenant_name] or load_tenant(line, tenant_name)
+-- Accounts for a session that `pop` has taken out.
+function lines.count_out(line, tenant)
+  local share = tenant == '' and line.untenanted or share_of(line.name, tenant)
+  share.ready = share.ready > 0 and share.ready - 1 or 0
+  line.ready = line.ready > 0 and line.ready - 1 or 0
+end
+
+function lines.leave(name, line, tenant)
   if line.lone == name then
     line.lone = false
   else
     places[name] = false
   end
-  tenant.ready = tenant.ready - 1
-  line.ready = line.ready > 0 and line.ready - 1 or 0
-end
-
--- Drops a name that has no ready session behind it.
-function lines.drop(name)
-  places[name] = false
+  lines.count_out(line, tenant)
 end
 
 function lines.contains(line, name)
@@ -152,36 +140,33 @@ function lines.front(line, count)
     return { line.lone }
   end
   flush_places()
-  local names = redis.call('ZRANGEBYSCORE', keys.ready, decimal[line.base], decimal[line.base + SPAN - 1],
-    'LIMIT', '0', decimal[count])
-  if #names < count then
-    line.ready = #names
+  return redis.call('ZRANGEBYSCORE', keys.ready, decimal[line.base], decimal[line.base + SPAN - 1], 'LIMIT', '0', decimal[count])
+end
+
+-- Takes them out too, and moves the clock to the last one's ticket.
+function lines.pop(line, count)
+  local names, ticket = lines.front(line, count), 0
+  if line.lone then
+    ticket, line.lone = line.lone_ticket, false
+  elseif names[1] then
+    ticket = redis.call('ZSCORE', keys.ready, names[#names]) - line.base
+    redis.call('ZREM', keys.ready, unpack(names))
   end
+  line.clock = ticket > line.clock and ticket or line.clock
+  line.ready = #names < count and #names or line.ready
   return names
 end
 
--- Moves the clock to the ticket of a name that `front` has just returned.
-function lines.serve_through(line, name)
-  line.clock = math.max(line.clock, line.lone and line.lone_ticket or redis.call('ZSCORE', keys.ready, name) - line.base)
-end
-
 call.at_end(function()
-  for name, line in pairs(loaded) do
-    loaded[name] = nil
+  for name, line in pairs(lines.of) do
+    lines.of[name] = nil
     place_lone(line)
-    local encoded = format('%d %d %d %d', line.index, line.clock, line.ready, line.depth)
-    if encoded ~= line.stored then
-      lane_writes[name] = encoded
-    end
-    for _, tenant in pairs(line.tenants) do
-      local state = tenant.ready > 0 and format('%d %d', tenant.last, tenant.ready)
-      if state ~= tenant.stored then
-        tenant_writes[tenant.field] = state
-      end
-    end
+    local share = line.untenanted
+    ledger.set(line.field, codec.pack(LINE, line.index, line.clock, line.ready, line.depth, share.last, share.ready))
     if line.ready > 0 and line.has_news then
-      bell.ring(format('ready %s %d ', name, line.ready) .. table.concat(line.joined, ','))
+      bell.ring('ready ' .. name .. ' ' .. decimal[line.ready] .. ' ' .. table.concat(line.joined, ','))
     end
+    line.joined, line.has_news = line.joined[1] and {} or line.joined, false
   end
 end)
 

@@ -2,4 +2,6 @@
 local buffer = require('buffer')
 local keys = require('keys')
 
-return require('session_lock')(keys, buffer.hash('locks'))
+local write, delete = buffer.command('HSET', 'locks'), buffer.command('HDEL', 'locks')
+
+return require('session_lock')(keys, write, delete)

@@ -4,11 +4,12 @@
 --   s.born         when the first was, which tells this log from an earlier one of the same session
 --   s.extra.base   how many were trimmed from the head
 --   s.logged       the bytes logged since the position s.extra.mark
---   s.extra.unlogged   the last events, if they are yet to be pushed (see solo.lua)
+--   s.tail_1, s.tail_2   the last events, while they wait in the state to be pushed with a later one
 --
 -- An event is "TYPE AT IDS RUN ATTEMPT SEGMENT STATE REASON TEXT"; trailing fields may be missing.
 -- A trimmed delta leaves an empty string.
 local call = require('call')
+local decimal = require('text').decimal
 
 local redis = redis
 
@@ -18,22 +19,20 @@ function log.base(s)
   return s.extra.base or 0
 end
 
-function log.append_later(s, event)
-  s.extra.unlogged = s.extra.unlogged or {}
-  table.insert(s.extra.unlogged, event)
-  s.events, s.logged = s.events + 1, s.logged + #event
-end
-
-local function catch_up(s)
-  if s.extra.unlogged then
-    redis.call('RPUSH', s.log, unpack(s.extra.unlogged))
-    s.extra.unlogged = nil
+local function push(s, ...)
+  if s.tail_2 ~= '' then
+    redis.call('RPUSH', s.log, s.tail_1, s.tail_2, ...)
+  elseif s.tail_1 ~= '' then
+    redis.call('RPUSH', s.log, s.tail_1, ...)
+  elseif ... then
+    redis.call('RPUSH', s.log, ...)
   end
+  s.tail_1, s.tail_2 = '', ''
 end
 
 -- Drops the events before a position.
 function log.trim(s, position)
-  catch_up(s)
+  push(s)
   if position > log.base(s) then
     redis.call('LTRIM', s.log, position - log.base(s), -1)
     s.extra.base = position
@@ -42,7 +41,6 @@ end
 
 -- Whenever half the byte budget has been written since the mark, what precedes the mark goes.
 function log.append(s, event)
-  catch_up(s)
   local events, logged = s.events, s.logged + #event
   if events == 0 then
     s.born = call.now
@@ -50,20 +48,42 @@ function log.append(s, event)
     log.trim(s, s.extra.mark or 0)
     s.extra.mark, logged = events, #event
   end
-  redis.call('RPUSH', s.log, event)
+  push(s, event)
   s.events, s.logged, s.has_news = events + 1, logged, true
 end
 
-function log.queued(at, id)
-  return 'queued ' .. at .. ' ' .. id
+-- Logs an event without a command, and without the session's keys. The tail must have room.
+local function defer(s, event, at)
+  local events = s.events
+  s[s.tail_1 == '' and 'tail_1' or 'tail_2'] = event
+  s.born = events == 0 and at or s.born
+  s.events, s.logged, s.has_news = events + 1, s.logged + #event, true
 end
 
-function log.started(at, ids, run, attempt, lane, waited)
-  return 'started ' .. at .. ' ' .. ids .. ' ' .. run .. ' ' .. attempt .. ' 0 running  ' .. lane .. ' ' .. waited
+-- It leaves room in the tail for a start.
+function log.queued(s, id, at)
+  local write = s.tail_1 == '' and defer or log.append
+  write(s, 'queued ' .. decimal[at] .. ' ' .. id, at)
 end
 
-function log.finished(ids, run, attempt, state, reason)
-  return 'finished ' .. call.now_text .. ' ' .. ids .. ' ' .. run .. ' ' .. attempt .. ' 0 ' .. state .. ' ' .. reason
+-- The start of one message needs none of the session's keys. That of many would burden the state.
+function log.started(s, ids, count, waited)
+  local write, run = count == 1 and defer or log.append, s.run
+  write(s, 'started ' .. decimal[s.at] .. ' ' .. ids .. ' ' .. run.id .. ' ' .. run.attempt .. ' 0 running  '
+    .. s.lane .. ' ' .. waited, s.at)
+end
+
+function log.finished(s, ids, state, reason)
+  log.append(s, 'finished ' .. call.now_text .. ' ' .. ids .. ' ' .. s.run.id .. ' ' .. s.run.attempt .. ' 0 '
+    .. state .. ' ' .. reason)
+end
+
+-- Returns those three events for a message that has just completed alone, at the first attempt.
+function log.life(id, run, lane, arrival, started)
+  return 'queued ' .. decimal[arrival] .. ' ' .. id,
+    'started ' .. decimal[started] .. ' ' .. id .. ' ' .. run .. ' 1 0 running  ' .. lane .. ' '
+      .. decimal[started > arrival and started - arrival or 0],
+    'finished ' .. call.now_text .. ' ' .. id .. ' ' .. run .. ' 1 0 completed '
 end
 
 -- Logs any other event of the session's run. `details` is "SEGMENT STATE REASON TEXT".
@@ -73,10 +93,10 @@ end
 
 -- Returns up to `count` events from a position that is not before the base.
 function log.read(s, position, count)
-  local from, unlogged = position - log.base(s), s.extra.unlogged or {}
+  local from, tail = position - log.base(s), { s.tail_1 ~= '' and s.tail_1 or nil, s.tail_2 ~= '' and s.tail_2 or nil }
   local events = redis.call('LRANGE', s.log, from, from + count - 1)
-  for i, event in ipairs(unlogged) do
-    if s.events - #unlogged + i > position and #events < count then
+  for i, event in ipairs(tail) do
+    if s.events - #tail + i > position and #events < count then
       events[#events + 1] = event
     end
   end

@@ -1,12 +1,14 @@
 -- What is owed to each destination, in order per session.
 --
---   destinations  NAME -> its index and the notices that it asked for, as JSON
 --   outbox        N -> an entry, as JSON;  "N reply" -> its payload;  "SESSION NAME memo" -> "RUN MEMO"
 --   outbox_order  "SESSION NAME N" for each pending entry;  set_aside: the same for the others
 --   deliveries    "SESSION NAME", scored by the destination's index times SPAN plus when it is next due
+--
+-- The ledger has each destination's index and the notices that it asked for.
 local bell = require('bell')
 local call = require('call')
 local keys = require('keys')
+local ledger = require('ledger')
 local runs = require('runs')
 
 local outbox = {}
@@ -14,29 +16,17 @@ local outbox = {}
 local SPAN = 2 ^ 44
 local MAX_DESTINATIONS = 256
 
-local destinations = {}
-
-call.at_end(function()
-  destinations = next(destinations) and {} or destinations
-end)
-
-function outbox.save_destination(name, destination)
-  redis.call('HSET', keys.destinations, name, cjson.encode(destination))
-end
+local destinations = ledger.tables('destination ')
+outbox.destinations = destinations
 
 -- Returns a destination, making it if need be, or nil when there are too many.
 function outbox.destination(name)
-  if not destinations[name] then
-    local stored = redis.call('HGET', keys.destinations, name)
-    local destination = stored and cjson.decode(stored) or { index = redis.call('HLEN', keys.destinations) }
-    if destination.index >= MAX_DESTINATIONS then
-      return nil
-    elseif not stored then
-      outbox.save_destination(name, destination)
-    end
-    destinations[name] = destination
+  local destination = destinations.get(name)
+  if not destination and #destinations.names() < MAX_DESTINATIONS then
+    destination = { index = #destinations.names() }
+    destinations.put(name, destination)
   end
-  return destinations[name]
+  return destination
 end
 
 function outbox.score(name, time)
@@ -88,7 +78,7 @@ function outbox.delete(entry)
 end
 
 function outbox.add(s, address, entry, payload)
-  entry.number = string.format('%015d', redis.call('HINCRBY', keys.meta, 'delivery', '1'))
+  entry.number = string.format('%015d', ledger.add('delivery', 1))
   entry.session, entry.destination, entry.route = s.name, address.deliver, address.route
   entry.created, entry.since, entry.attempt = call.now_text, call.now_text, '0'
   if payload ~= '' then
@@ -140,7 +130,7 @@ function outbox.erase(session)
       outbox.delete(outbox.get(number))
     end
   end
-  for _, name in ipairs(redis.call('HKEYS', keys.destinations)) do
+  for _, name in ipairs(destinations.names()) do
     redis.call('HDEL', keys.outbox, outbox.memo_field(session .. ' ' .. name))
     redis.call('ZREM', keys.deliveries, session .. ' ' .. name)
   end

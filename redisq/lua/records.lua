@@ -9,6 +9,7 @@
 local bell = require('bell')
 local call = require('call')
 local count = require('totals')
+local inbox = require('inbox')
 local keys = require('keys')
 
 local redis = redis
@@ -33,7 +34,7 @@ end
 
 -- Stores the record of something that never was in the inbox.
 function records.put_final(s, id, state, reason, payload)
-  redis.call('HSET', s.records, id, records.final(state, '', '', '', '', '', '', reason, payload))
+  redis.call('HSET', s.records, id, state .. '     ' .. call.now_text .. '   ' .. reason .. ' ' .. payload)
 end
 
 function records.has_flag(r, flag)
@@ -67,18 +68,9 @@ function records.delete(s, id, r)
   end
 end
 
-function records.waiting(entry, mode, task)
-  return 'waiting ' .. entry .. ' ' .. mode .. '  ' .. task .. '     '
-end
-
-function records.final(state, entry, mode, flags, task, run, attempt, reason, reply)
-  return state .. ' ' .. entry .. ' ' .. mode .. ' ' .. flags .. ' ' .. task .. ' ' .. call.now_text .. ' '
-    .. run .. ' ' .. attempt .. ' ' .. reason .. ' ' .. reply
-end
-
 -- Takes a message's id, unless the session has seen it.
 function records.create(s, m)
-  local line = records.waiting(m.entry, m.mode, m.address.task)
+  local line = 'waiting ' .. m.entry .. ' ' .. m.mode .. '  ' .. m.address.task .. '     '
   if redis.call('HSETNX', s.records, m.id, line) == 0 then
     if records.get(s, m.id) then
       return false
@@ -102,14 +94,14 @@ end
 
 -- `run` is nil for a message that never ran.
 function records.finish(s, m, state, flags, run, reason, reply)
-  redis.call('HSET', s.records, m.id,
-    records.final(state, m.entry, m.mode, flags, m.address.task, run and run.id or '', run and run.attempt or '', reason, reply))
-  bell.ended(s.name, m.id)
+  redis.call('HSET', s.records, m.id, state .. ' ' .. m.entry .. ' ' .. m.mode .. ' ' .. flags .. ' ' .. m.address.task .. ' '
+    .. call.now_text .. ' ' .. (run and run.id or '') .. ' ' .. (run and run.attempt or '') .. ' ' .. reason .. ' ' .. reply)
+  bell.ended(s.name .. ' ' .. m.id)
   count(state, 1)
 end
 
 function records.bury(s, m)
-  redis.call('HSET', s.records, '!' .. m.id, m.content)
+  redis.call('HSET', s.records, '!' .. m.id, inbox.content(s, m))
   redis.call('ZADD', keys.dead, call.now_text, s.name .. ' ' .. m.id)
 end
 

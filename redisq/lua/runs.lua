@@ -1,7 +1,7 @@
 -- A session's run: a turn that has started and is not yet final.
 --
--- s.run has its id, attempt, failures, fence and when it started, and of its first message the entry, size,
--- id (`message`), mode and address_line.
+-- s.run has its id, attempt, failures, fence, when it started, and its `first` message, whose window is not kept.
+-- `messages` is not stored either: it is the result of runs.messages, or false.
 -- s.extra.run has what only some runs need:
 --   kind, batch   `collect` or `summary`, and the turn's further entries
 --   steers        the entries taken as steering, in order
@@ -32,12 +32,12 @@ end
 
 -- The address of the run's first message, which gives the run its owner, route and scope.
 function runs.address(s)
-  return inbox.addresses[s.run.address_line]
+  return s.run.first.address
 end
 
 -- The entries whose final state the run decides, in the order in which it got them.
 function runs.entries(s)
-  local entries, details = { s.run.entry }, runs.details(s)
+  local entries, details = { s.run.first.entry }, runs.details(s)
   for _, entry in ipairs(details.batch or NO_DETAILS) do
     entries[#entries + 1] = entry
   end
@@ -49,19 +49,18 @@ function runs.entries(s)
   return entries
 end
 
--- The messages of those entries. The first lacks its content.
+-- The messages of those entries.
 function runs.messages(s)
   local run = s.run
-  local messages = {
-    { entry = run.entry, size = run.size, id = run.message, mode = run.mode, address = inbox.addresses[run.address_line] },
-  }
-  if s.extra.run then
-    local entries = runs.entries(s)
+  if not run.messages then
+    local messages, entries = { run.first }, runs.entries(s)
     for i = 2, #entries do
       messages[i] = inbox.get(s, entries[i])
+      messages[i].content = false
     end
+    run.messages = messages
   end
-  return messages
+  return run.messages
 end
 
 -- The set of entries that belong to the run, if there is one.
@@ -80,10 +79,14 @@ function runs.ids(messages)
   return require('text').join(ids, ',')
 end
 
--- Returns the session if the caller's attempt still holds its fence. Every write of a run starts here.
+function runs.holds_fence(s, fence)
+  return s.phase == 'running' and s.worker == call.caller and s.run.fence == fence
+end
+
+-- Returns the session, to change, if the caller's attempt still holds its fence. Every write of a run starts here.
 function runs.fenced(name, fence)
   local s = sessions.view(name)
-  if s.phase == 'running' and s.worker == call.caller and s.run.fence == fence then
+  if runs.holds_fence(s, fence) then
     s.dirty = true
     return s
   end

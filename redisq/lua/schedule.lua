@@ -8,7 +8,9 @@
 --   running    locked by the attempt that holds the fence
 local bell = require('bell')
 local buffer = require('buffer')
+local cache = require('cache')
 local call = require('call')
+local decimal = require('text').decimal
 local inbox = require('inbox')
 local lines = require('lines')
 
@@ -25,17 +27,27 @@ schedule.flush_timers = flush_timers
 -- Takes a session out of its line or off its timer.
 function schedule.withdraw(s)
   if s.phase == 'ready' then
-    lines.leave(s.name, lines.get(s.lane), s.tenant)
+    lines.leave(s.name, lines.of[s.lane], s.tenant)
   elseif s.phase == 'debounce' or s.phase == 'retry' then
     timers[s.name] = false
   end
   s.phase = 'idle'
 end
 
+-- Says whether the next turn is one message that the cache has, so that starting it needs none of the session's keys.
+function schedule.is_at_hand(s)
+  local m = s.oldest
+  return m and m.content and not s.run
+    and (s.front == m.entry or s.front == '' and m.mode ~= 'collect' and not s.extra.folded)
+end
+
 function schedule.ready(s, at_front)
-  schedule.withdraw(s)
+  if s.phase ~= 'idle' then
+    schedule.withdraw(s)
+  end
   s.phase, s.at = 'ready', call.now
-  lines.join(s.name, lines.get(s.lane), s.tenant, false, at_front)
+  local needs_keys = not (cache.lasts and schedule.is_at_hand(s) and s.oldest.size <= cache.MAX_CONTENT)
+  lines.join(s.name, lines.of[s.lane], s.tenant, needs_keys, at_front)
 end
 
 function schedule.later(s, phase, due)
@@ -45,12 +57,15 @@ function schedule.later(s, phase, due)
   end
   schedule.withdraw(s)
   s.phase, s.at = phase, due
-  timers[s.name] = string.format('%d', due)
+  timers[s.name] = decimal[due]
 end
 
 -- Returns the first message of the next turn: whatever is in front, then a summary, then the oldest.
 function schedule.head(s)
-  if s.front ~= '' then
+  local oldest = s.oldest
+  if oldest and oldest.entry == s.front then
+    return oldest
+  elseif s.front ~= '' then
     return inbox.get(s, (string.match(s.front, '^[^,]*')))
   elseif s.extra.folded then
     return inbox.get(s, s.extra.folded[1])
@@ -63,7 +78,7 @@ function schedule.quiet_at(s, m)
   if m.window == '0' then
     return 0
   end
-  return math.min(s.accepted + m.window, inbox.arrival(m.entry) + m.window * MAX_WINDOWS)
+  return math.min(s.accepted + m.window, inbox.arrival(m) + m.window * MAX_WINDOWS)
 end
 
 function schedule.due(s, head)

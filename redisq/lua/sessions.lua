@@ -1,88 +1,104 @@
--- A session's state, as a table that is saved at the end of the call.
+-- Gives operations their sessions. The states are fields of a shard-wide hash, read and written once per batch,
+-- and those of busy sessions stay in the cache between calls.
 --
---   phase       idle, debounce, retry, ready, reserved or running (see schedule.lua)
---   at          when the phase began; for debounce and retry, when it ends
---   lane        the lane and
---   tenant      the tenant of the run or the next turn
---   window      the next turn's debounce
---   worker      who holds the lock, while reserved or running
---   unfinished  the messages in the inbox, and
---   bytes       their size
---   waiting     those of them that are not in front, folded or in the run
---   front       entries that go next, alone and at once: an idle arrival and interrupts
---   accepted    when the last message came
---   born, events, logged    of the event log (see log.lua)
---   tidy        when something next expires, or 0
---   extra       what few sessions have, as JSON: override, folded, tells, run details, bookmarks
---   run         the started turn, until it is final (see runs.lua), or false
---
--- The session's own keys (inbox, log, records) are set only if the call declared them.
+-- Beside what state.lua lists, a session has:
+--   inbox, log, records   its own keys, if the call declared them
+--   dirty, has_news       whether to save it, and to tell its readers
+--   packed                true until its state is read, then that, and false once it is decoded
+--   solo                  what the shortcuts know of it (see solo/solos.lua), until it is saved
+--   oldest, emptied       see inbox.lua
 local bell = require('bell')
+local buffer = require('buffer')
+local cache = require('cache')
 local call = require('call')
-local codec = require('codec')
-local solo = require('solo')
-local states = require('states')
+local keys = require('keys')
+local ledger = require('ledger')
+local locks = require('locks')
+local solos = require('solo/solos')
+local state = require('state')
 
-local pack, unpack = codec.pack, codec.unpack
+local redis, unpack = redis, unpack
 
 local sessions = {}
 
--- A state that solo.lua has no short form for starts with "s", and ends with its run's id and perhaps the rest of the run.
-local STATE, RUN = '<sdssssIdIsdddIdss', '<sssdsIsss'
+-- For the cache's budget.
+local SESSION_WEIGHT, MESSAGE_WEIGHT = 2048, 512
+local MAX_SPARE = 256
 
-local loaded = {}
+local write, delete = buffer.command('HSET', 'sessions'), buffer.command('HDEL', 'sessions')
+local in_use, used = {}, 0
+local unread, unread_count = {}, 0
+-- The tables of sessions that fell idle, since building one costs more than the rest of decoding.
+local spare, spares = {}, 0
 
-local function set_extra(s, json)
-  if json ~= '' then
-    s.extra = cjson.decode(json)
+local function enlist(name)
+  local cached = cache.shard.sessions
+  local s = cached[name]
+  if not s then
+    if spares > 0 then
+      s, spares = spare[spares], spares - 1
+    else
+      s = { in_use = false, dirty = false, has_news = false, inbox = false, log = false, records = false, emptied = false }
+    end
+    local solo = cache.shard.solos[name] or false
+    s.name, s.solo, s.packed, s.oldest, s.weight, cached[name] = name, solo, not solo or solo.state, false, 0, s
+    if not solo then
+      unread_count = unread_count + 1
+      unread[unread_count] = name
+    end
   end
-end
-
-local function expand(s, packed)
-  local extra, run, run_at
-  s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes, s.waiting, s.front, s.accepted,
-    s.born, s.events, s.logged, s.tidy, extra, run, run_at = unpack(STATE, packed, 2)
-  set_extra(s, extra)
-  if run ~= '' then
-    local attempt, failures, fence, started, entry, size, message, mode, address_line = unpack(RUN, packed, run_at)
-    s.run = {
-      id = run, attempt = attempt, failures = failures, fence = fence, started = started,
-      entry = entry, size = size, message = message, mode = mode, address_line = address_line,
-    }
-  end
-end
-
-local function decode(name, packed)
-  local key = states.first_key[name]
-  local s = {
-    name = name, phase = 'idle', at = 0, lane = '', tenant = '', window = '0', worker = '', unfinished = 0, bytes = 0,
-    waiting = 0, front = '', accepted = 0, born = 0, events = 0, logged = 0, tidy = 0, extra = {}, run = false,
-    inbox = key and call.keys[key], log = key and call.keys[key + 1], records = key and call.keys[key + 2],
-    dirty = false, has_news = false, oldest = false,
-  }
-  if not solo.expand(s, packed, set_extra) then
-    expand(s, packed)
+  if not s.in_use then
+    used = used + 1
+    in_use[used], s.in_use = s, true
   end
   return s
 end
 
-local function save(s)
-  local extra, r = next(s.extra) and cjson.encode(s.extra) or '', s.run
-  if s.unfinished > 0 or s.extra.override or s.phase ~= 'idle' then
-    states.write(s.name, 's' .. pack(STATE, s.phase, s.at, s.lane, s.tenant, s.window, s.worker, s.unfinished, s.bytes,
-      s.waiting, s.front, s.accepted, s.born, s.events, s.logged, s.tidy, extra, r and r.id or '')
-      .. (r and pack(RUN, r.attempt, r.failures, r.fence, r.started, r.entry, r.size, r.message, r.mode, r.address_line) or ''))
-  elseif s.tidy > 0 or extra ~= '' then
-    states.write(s.name, solo.pack_idle(s, extra))
-  else
-    states.delete(s.name)
+local function read_enlisted()
+  if unread_count > 0 then
+    local cached, found = cache.shard.sessions, redis.call('HMGET', keys.sessions, unpack(unread, 1, unread_count))
+    for i = 1, unread_count do
+      cached[unread[i]].packed = found[i] or state.NEW
+    end
+    unread_count = 0
   end
 end
 
--- Returns a session to read.
+-- Gives their keys to the sessions of a group (see batch.lua) whose operations are unanswered.
+function sessions.declare(group)
+  local names, declared, key, answers, answer = group.names, group.keys, group.key, group.answers, group.answer
+  for i = 1, group.count do
+    if not answers[answer + i] then
+      local s, last = enlist(names[i]), key + 3 * i
+      s.inbox, s.log, s.records = declared[last - 2], declared[last - 1], declared[last]
+    end
+  end
+  read_enlisted()
+end
+
+-- Reads several states with one command.
+function sessions.prefetch(names)
+  for i = 1, #names do
+    enlist(names[i])
+  end
+  read_enlisted()
+end
+
+-- Returns a session to read. Nothing in its state may be changed, or the cache would differ from Redis.
 function sessions.view(name)
-  loaded[name] = loaded[name] or decode(name, states.take_over(name))
-  return loaded[name]
+  local s = cache.shard.sessions[name]
+  if not (s and s.in_use) then
+    s = enlist(name)
+    read_enlisted()
+  end
+  if s.packed then
+    state.decode(s, s.packed)
+    s.packed, s.indexed = false, s.worker
+    if s.solo and not s.run then
+      s.oldest.content = s.solo.content
+    end
+  end
+  return s
 end
 
 -- Returns a session to change.
@@ -92,15 +108,64 @@ function sessions.open(name)
   return s
 end
 
+local function save(s)
+  local packed = state.encode(s)
+  if packed then
+    write(s.name, packed)
+  else
+    delete(s.name)
+  end
+  if s.worker ~= s.indexed then
+    locks.index(s)
+  end
+  if s.has_news then
+    bell.changed(s.name)
+  end
+  if s.solo then
+    solos.drop(s.name, s.solo)
+  end
+  s.dirty, s.has_news, s.solo = false, false, false
+end
+
+local function keep(s)
+  local weight, oldest, run = SESSION_WEIGHT, s.oldest, s.run
+  if oldest and oldest.size > cache.MAX_CONTENT then
+    oldest.content = false
+  elseif oldest and oldest.content then
+    weight = weight + oldest.size
+  end
+  if run and run.messages then
+    weight = weight + #run.messages * MESSAGE_WEIGHT
+  end
+  cache.weight, s.weight = cache.weight + weight - s.weight, weight
+end
+
+local function forget(s)
+  cache.shard.sessions[s.name], cache.weight = nil, cache.weight - s.weight
+  if spares < MAX_SPARE then
+    spares = spares + 1
+    spare[spares] = s
+  end
+end
+
 call.at_end(function()
-  for name, s in pairs(loaded) do
-    loaded[name] = nil
+  local saved = false
+  for i = 1, used do
+    local s = in_use[i]
     if s.dirty then
       save(s)
+      saved = true
     end
-    if s.has_news then
-      bell.changed(name)
+    in_use[i], s.in_use, s.inbox, s.log, s.records = false, false, false, false, false
+    if s.packed or s.solo or s.unfinished == 0 then
+      forget(s)
+    else
+      keep(s)
     end
+  end
+  used = 0
+  if saved then
+    ledger.restamp()
   end
 end)
 

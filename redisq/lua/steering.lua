@@ -13,12 +13,20 @@ local function is_kept_copy(s, m)
   return m.mode == 'steer-backlog' and records.has_flag(records.get(s, m.id), 'k')
 end
 
+local NONE = {}
+
+-- The entries that wait for a turn of their own: those in front, and those folded into a summary.
+function steering.set_aside(s)
+  return (s.front ~= '' or s.extra.folded) and text.set(s.extra.folded, text.set(text.split(s.front))) or NONE
+end
+
 -- Iterates over the messages that are not in the run, in arrival order, each with whether it is on offer and
 -- whether later ones are blocked. Only an explicit steer (a tell) passes a block.
 function steering.survey(s)
-  local address, in_run = runs.address(s), runs.entry_set(s)
-  local set_aside = text.set(s.extra.folded, text.set(text.split(s.front)))
-  local tells, next_message = text.set(s.extra.tells), inbox.each(s, s.extra.taken_through)
+  local first, in_run, set_aside = s.run.first, runs.entry_set(s), steering.set_aside(s)
+  local address, tells = first.address, s.extra.tells and text.set(s.extra.tells) or NONE
+  local after = s.extra.taken_through or s.oldest and s.oldest.entry == first.entry and first.entry
+  local next_message = inbox.each(s, after, steering.MODES[first.mode] and s.waiting)
   local leading, blocked = true, false
   return function()
     local m = next_message()
@@ -48,7 +56,7 @@ function steering.offers(s)
       has_queued = has_queued or m.mode == 'queue'
     end
   end
-  for _, entry in ipairs(s.extra.tells or {}) do
+  for _, entry in ipairs(s.extra.tells or NONE) do
     local m = not seen[entry] and inbox.get(s, entry)
     if m and inbox.compatible(runs.address(s), m.address) then
       offers[#offers + 1] = m
@@ -74,6 +82,9 @@ function steering.take(s, m)
     records.set_kept(s, m.id, true)
   else
     s.waiting = s.waiting - 1
+    if s.run.messages then
+      table.insert(s.run.messages, m)
+    end
   end
 end
 
@@ -90,7 +101,7 @@ function steering.hand_back(s, entries)
       s.waiting = s.waiting + 1
     end
   end
-  details.steers = kept[1] and kept or nil
+  details.steers, s.run.messages = kept[1] and kept or nil, false
 end
 
 return steering

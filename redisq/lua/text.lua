@@ -6,6 +6,14 @@ local text = {}
 -- Gives a whole number's digits. Most numbers in a batch are the same few times and counts.
 text.decimal = memo(function(number) return string.format('%d', number) end)
 
+local decimal, PAIRS = text.decimal, memo(function(number) return string.format('%02d', number) end)
+
+-- The same for a counter, whose every value is new but whose hundreds are not.
+function text.digits(number)
+  local low = number % 100
+  return number < 100 and decimal[number] or decimal[(number - low) / 100] .. PAIRS[low]
+end
+
 -- The embedded Redis cannot concatenate much more at once.
 local CHUNK = 1000
 

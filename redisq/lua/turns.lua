@@ -1,7 +1,7 @@
 -- Starts an attempt: forms the session's next turn, or takes up its run again.
 local call = require('call')
 local inbox = require('inbox')
-local keys = require('keys')
+local ledger = require('ledger')
 local log = require('log')
 local runs = require('runs')
 local text = require('text')
@@ -10,9 +10,9 @@ local turns = {}
 
 local format = string.format
 
--- Draws the fence numbers for `count` attempts with one command, and returns the one before them.
+-- Draws the fence numbers for `count` attempts, and returns the one before them.
 function turns.draw_fences(count)
-  return redis.call('HINCRBY', keys.meta, 'fence', text.decimal[count]) - count
+  return ledger.add('fence', count) - count
 end
 
 local function same_group(a, b)
@@ -62,7 +62,7 @@ local function form(s, head, number)
   local messages, kind = gather(s, head)
   s.run = {
     id = call.shard .. '-' .. number, attempt = '1', failures = '0', fence = number, started = call.now,
-    entry = head.entry, size = head.size, message = head.id, mode = head.mode, address_line = head.address.line,
+    first = head, messages = messages,
   }
   if s.extra.tells then
     require('steering').forget_tell(s, head.entry)
@@ -80,7 +80,7 @@ end
 local function resume(s, number)
   local run, details = s.run, runs.details(s)
   run.attempt, run.fence = format('%d', run.attempt + 1), number
-  local messages = { inbox.get(s, run.entry) }
+  local messages = { run.first }
   for _, entry in ipairs(details.batch or {}) do
     messages[#messages + 1] = inbox.get(s, entry)
   end
@@ -91,16 +91,18 @@ local function resume(s, number)
   return messages, in_turn
 end
 
--- Attaches messages to the answer, and returns their entries and size.
-function turns.attach(messages)
-  if #messages == 1 then
-    call.attach(messages[1].content)
-    return messages[1].entry, messages[1].size
+-- Attaches messages to the answer, lets go of their contents, and returns their entries and size.
+function turns.attach(s, messages)
+  local first = messages[1]
+  if first and not messages[2] then
+    call.attach(first.content or inbox.content(s, first))
+    first.content = false
+    return first.entry, first.size
   end
   local entries, size = {}, 0
   for i, m in ipairs(messages) do
-    call.attach(m.content)
-    entries[i], size = m.entry, size + m.size
+    call.attach(inbox.content(s, m))
+    entries[i], size, m.content = m.entry, size + m.size, false
   end
   return text.join(entries, ','), size
 end
@@ -115,15 +117,15 @@ function turns.start(s, head, fence)
     waited = call.now - s.at
   else
     messages, in_turn = form(s, head, fence)
-    waited = call.now - inbox.arrival(head.entry)
+    waited = call.now - (head.arrival or inbox.arrival(head))
   end
   s.phase, s.at = 'running', call.now
 
   local run, address, ids = s.run, messages[1].address, runs.ids(messages)
-  local waited_text = waited > 0 and format('%d', waited) or '0'
-  log.append(s, log.started(call.now_text, ids, run.id, run.attempt, s.lane, waited_text))
+  local waited_text = text.decimal[waited > 0 and waited or 0]
+  log.started(s, ids, #messages, waited_text)
   local preview_ms = address.deliver ~= '' and require('outbox').started(s, address, ids)
-  local entries, size = turns.attach(messages)
+  local entries, size = turns.attach(s, messages)
   local line = s.name .. ' ' .. run.id .. ' ' .. entries .. ' ' .. waited_text .. (s.waiting > 0 and ' 1' or ' ')
   if preview_ms or s.extra.run or run.attempt ~= '1' then
     line = format('%s %s %d %s %s %s %s %d', line, runs.details(s).kind or '', in_turn, preview_ms or '',

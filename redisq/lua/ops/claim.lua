@@ -6,8 +6,7 @@ local lines = require('lines')
 local locks = require('locks')
 local schedule = require('schedule')
 local sessions = require('sessions')
-local solo = require('solo')
-local states = require('states')
+local start_solos = require('solo/start')
 local text = require('text')
 local turns = require('turns')
 
@@ -24,51 +23,36 @@ local function start(s, fence)
   return turns.start(s, not s.run and schedule.head(s), fence)
 end
 
--- Locks a session. If `may_start` and it can, it also starts it, and returns its run and the bytes attached.
-local function take(name, line, fence, may_start)
-  local s = sessions.open(name)
-  if s.phase ~= 'ready' then
-    lines.drop(name)
-    return false
-  end
-  lines.leave(name, line, s.tenant)
-  locks.acquire(s, call.caller)
-  if may_start and s.inbox then
-    -- A session that cannot start stays reserved, and fails alone in the next call.
-    local ok, run, size = pcall(start, s, fence)
-    return ok and run or nil, size
-  end
-end
-
--- Locks the first `count` sessions of a line, and starts those whose keys the call declared.
+-- Locks the first `count` sessions of a line, and starts those that are at hand or whose keys the call declared.
 -- Returns the started runs from index 2, the reserved names, and the names that are next in line.
 local function serve(line, count, look_ahead)
-  local started, reserved, attached, needed_keys = { '' }, {}, 0, false
-  local names = lines.front(line, count)
-  if #names == 0 then
-    return started, reserved, ''
-  end
-  states.prefetch(names, #names)
-  lines.serve_through(line, names[#names])
+  local started, reserved, needed_keys = { '' }, {}, false
+  local names, attached = start_solos(lines.pop(line, count), line, started, MAX_ATTACHED)
+  sessions.prefetch(names)
   local fences = turns.draw_fences(#names)
   for i = 1, #names do
-    local name, fence = names[i], format('%d', fences + i)
-    local run, size = solo.start(name, line, fence)
-    if not run then
-      needed_keys = true
-      run, size = take(name, line, fence, attached < MAX_ATTACHED)
-    end
-    if run then
-      started[#started + 1], attached = run, attached + size
-    elseif run == nil then
-      reserved[#reserved + 1] = name
+    local s = sessions.open(names[i])
+    if s.phase == 'ready' then
+      lines.count_out(line, s.tenant)
+      locks.acquire(s, call.caller)
+      local is_at_hand, ok, run, size = schedule.is_at_hand(s), false, nil, nil
+      if (is_at_hand or s.inbox) and attached < MAX_ATTACHED then
+        -- A session that cannot start stays reserved, and fails alone in the next call.
+        ok, run, size = pcall(start, s, text.digits(fences + i))
+      end
+      if ok then
+        started[#started + 1], attached = run, attached + size
+      else
+        reserved[#reserved + 1] = s.name
+      end
+      needed_keys = needed_keys or not is_at_hand
     end
   end
   return started, reserved, needed_keys and line.ready > 0 and table.concat(lines.front(line, look_ahead), ',') or ''
 end
 
 local function claim_turns(lane, count, limit, settle)
-  local line, started, reserved, ahead = lines.get(lane), { '' }, {}, ''
+  local line, started, reserved, ahead = lines.of[lane], { '' }, {}, ''
   if line and line.ready > 0 and count > 0 then
     started, reserved, ahead = serve(line, count, math.min(limit, LOOK_AHEAD))
   end
@@ -107,7 +91,7 @@ function claim.start(name)
   end
   local head = not s.run and s.unfinished > 0 and schedule.head(s)
   if s.run or head and head.address.lane == s.lane and schedule.due(s, head) <= call.now then
-    return (turns.start(s, head, format('%d', turns.draw_fences(1) + 1)))
+    return (turns.start(s, head, text.digits(turns.draw_fences(1) + 1)))
   end
   require('endings').unreserve(s)
 end
@@ -118,7 +102,7 @@ function claim.fetch(name, entries)
   for _, entry in ipairs(text.split(entries)) do
     messages[#messages + 1] = inbox.get(s, entry)
   end
-  return (turns.attach(messages))
+  return (turns.attach(s, messages))
 end
 
 return claim

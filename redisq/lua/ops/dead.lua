@@ -19,20 +19,23 @@ function dead.read(name, id)
 end
 
 -- Sends the message again under its id. Answers as send.lua does; a refused message stays a dead letter.
-function dead.resend(name, policy, content)
-  local s, id = sessions.open(name), string.match(content, '^%S*')
-  if not records.dead_letter(s, id) then
-    return 'missing'
+function dead.resend(policy_line)
+  local send = require('ops/send').message(policy_line)
+  return function(name, content)
+    local s, id = sessions.open(name), string.match(content, '^%S*')
+    if not records.dead_letter(s, id) then
+      return 'missing'
+    end
+    local r = records.get(s, id)
+    redis.call('HDEL', s.records, id)
+    local answer = send(name, content)
+    if string.sub(answer, 1, 7) == 'refused' then
+      records.put(s, id, r)
+    else
+      records.unbury(s, id)
+    end
+    return answer
   end
-  local r = records.get(s, id)
-  redis.call('HDEL', s.records, id)
-  local answer = require('ops/send').message(name, policy, content)
-  if string.sub(answer, 1, 7) == 'refused' then
-    records.put(s, id, r)
-  else
-    records.unbury(s, id)
-  end
-  return answer
 end
 
 function dead.purge(name, id)

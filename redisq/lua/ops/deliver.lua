@@ -44,14 +44,14 @@ local function register(name, destination, overrule, queued, started, preview_ms
   if overrule == '1' or destination.queued == nil then
     destination.queued, destination.started = queued == '1', started == '1'
     destination.preview_ms = preview_ms ~= '0' and preview_ms or nil
-    outbox.save_destination(name, destination)
+    outbox.destinations.put(name, destination)
   end
 end
 
 -- Answers "1" if a deliverer has ever registered the destination. It does not make one, as a send does.
 function deliver.registered(name)
-  local stored = redis.call('HGET', keys.destinations, name)
-  return stored and cjson.decode(stored).queued ~= nil and '1' or '0'
+  local destination = outbox.destinations.get(name)
+  return destination and destination.queued ~= nil and '1' or '0'
 end
 
 -- Answers "NOW MS_TO_NEXT", with each claimed entry and its reply attached. MS_TO_NEXT is 0 if nothing is pending.

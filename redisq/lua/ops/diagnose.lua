@@ -17,7 +17,7 @@ local diagnose = {}
 
 local function announce(s, class, description)
   if s.run then
-    log.run_event(s, 'diagnostic', s.run.message, '0  ' .. class .. ' ' .. description)
+    log.run_event(s, 'diagnostic', s.run.first.id, '0  ' .. class .. ' ' .. description)
   else
     log.append(s, 'diagnostic ' .. call.now_text .. '      ' .. class .. ' ' .. description)
     expiry.note(s)
@@ -55,9 +55,9 @@ local function mend(s, max_failures)
       redis.call('ZADD', keys.workers, '0', s.worker) -- so that a sweep frees its slots
       endings.recover(s, max_failures)
     end
-  elseif locks.holder(s.name) ~= s.worker then
+  elseif locks.is_misindexed(s) then
     return 'the lock does not match the run', function() locks.reconcile(s) end
-  elseif s.phase == 'ready' and not lines.contains(lines.get(s.lane), s.name) then
+  elseif s.phase == 'ready' and not lines.contains(lines.of[s.lane], s.name) then
     return 'the session is ready but not in line', function() schedule.ready(s, true) end
   elseif s.phase == 'idle' and s.unfinished > 0 then
     return 'messages are waiting but nothing is scheduled', function() schedule.update(s) end

@@ -26,7 +26,7 @@ local function keep_bare_ids(s)
       if r.state == 'waiting' then
         r.state, r.finished = in_run[r.entry] and 'aborted' or 'cancelled', call.now_text
         count(r.state, 1)
-        bell.ended(s.name, id)
+        bell.ended(s.name .. ' ' .. id)
       end
       if string.sub(id, 1, 1) ~= '#' then
         r.flags, r.task, r.reason, r.payload = '', '', 'deleted', ''
@@ -41,7 +41,7 @@ local function session(name, store)
   keep_bare_ids(s)
   expiry.note(s)
   for m in inbox.each(s) do
-    local line = lines.get(m.address.lane)
+    local line = lines.of[m.address.lane]
     line.depth = line.depth - 1
   end
   endings.orphan_children(s)
@@ -54,9 +54,9 @@ local function session(name, store)
   -- A position is skipped, so that even a reader who is up to date meets a gap.
   s.events, s.has_news = s.events + 1, true
   log.trim(s, s.events)
-  redis.call('DEL', s.inbox, store)
-  s.run, s.extra, s.front, s.tenant, s.at = false, { base = s.events }, '', '', call.now
-  s.unfinished, s.waiting, s.bytes, s.oldest = 0, 0, 0, false
+  inbox.clear(s)
+  redis.call('DEL', store)
+  s.run, s.extra, s.front, s.waiting, s.at = false, { base = s.events }, '', 0, call.now
 end
 
 return { session = session }

@@ -4,7 +4,6 @@
 -- Events: finished or retrying.
 local endings = require('endings')
 local runs = require('runs')
-local solo = require('solo')
 
 local finish = {}
 
@@ -17,14 +16,15 @@ local function wind_up(name, fence, handed_back)
 end
 
 function finish.run(name, fence, handed_back, reason, reply, state)
-  if state == 'completed' and solo.complete(name, fence, reply) then
-    return
-  end
   local s = wind_up(name, fence, handed_back)
   if not s then
     return 'fenced'
   end
   endings.conclude(s, state, reason, reply)
+end
+
+function finish.completed(name, fence, reply)
+  return finish.run(name, fence, '', '', reply, 'completed')
 end
 
 function finish.attempt(name, fence, handed_back, reason, reply, delay, max_failures, cut)

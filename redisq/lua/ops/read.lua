@@ -16,7 +16,7 @@ local PAGE_BYTES = 4 * 1024 * 1024
 local function is_summarized(s, entry)
   local details = runs.details(s)
   return text.set(s.extra.folded)[entry]
-    or details.kind == 'summary' and (entry == s.run.entry or text.set(details.batch)[entry])
+    or details.kind == 'summary' and (entry == s.run.first.entry or text.set(details.batch)[entry])
 end
 
 -- Answers "STATE ENTRY MODE SUMMARIZED TASK FINISHED RUN ATTEMPT REASON" with the reply attached, or nothing.
@@ -111,26 +111,24 @@ function read.session_in_full(name, limit)
   end
   return table.concat({
     read.session(name), s.run and runs.ids(runs.messages(s)) or '', s.run and runs.address(s).route or '',
-    text.join(s.extra.folded or {}, ','), (require('turns').attach(waiting)),
+    text.join(s.extra.folded or {}, ','), (require('turns').attach(s, waiting)),
   }, '\t')
 end
 
 -- Answers "READY DEPTH OLDEST_WAIT_MS" for a lane's line on this shard.
 function read.line(lane)
   local lines = require('lines')
-  local line = lines.get(lane)
+  local line = lines.of[lane]
   if not line then
     return '0 0 0'
   end
-  local ready = line.ready
   local first = lines.front(line, 1)[1]
-  line.ready = ready
-  return format('%d %d %d', ready, line.depth, first and call.now - sessions.view(first).at or 0)
+  return format('%d %d %d', line.ready, line.depth, first and call.now - sessions.view(first).at or 0)
 end
 
--- Attaches each worker's profile and deadline.
+-- Attaches the profile and deadline of each worker whose lease has not run out.
 function read.workers()
-  local deadlines = redis.call('ZRANGE', keys.workers, 0, -1, 'WITHSCORES')
+  local deadlines = redis.call('ZRANGEBYSCORE', keys.workers, '(' .. call.now_text, '+inf', 'WITHSCORES')
   for i = 1, #deadlines, 2 do
     call.attach(redis.call('HGET', keys.profiles, deadlines[i]) or '{}')
     call.attach(format('%d', tonumber(deadlines[i + 1])))
@@ -143,8 +141,13 @@ function read.locked_by(worker, cursor)
   return next_cursor .. ' ' .. text.join(names, ',')
 end
 
+-- Answers "NAME COUNT" for each counter.
 function read.totals()
-  return table.concat(redis.call('HGETALL', keys.totals), ' ')
+  local ledger, totals = require('ledger'), {}
+  for i, name in ipairs(ledger.names('total ')) do
+    totals[i] = format('%s %d', name, ledger.get('total ' .. name) + 0)
+  end
+  return table.concat(totals, ' ')
 end
 
 return read

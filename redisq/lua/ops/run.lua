@@ -4,7 +4,7 @@
 local call = require('call')
 local log = require('log')
 local runs = require('runs')
-local solo = require('solo')
+local sessions = require('sessions')
 
 local function fenced(operation)
   return function(name, fence, ...)
@@ -39,10 +39,14 @@ local function preview(s, ids, reply)
 end
 
 -- Takes the steers on offer. Answers "MS_TO_WAIT ENTRIES"; it asks for a wait only when told to settle.
-local function take(s, next_segment, settle)
-  if s.waiting == 0 or not runs.accepts_steering(s) then
+local function take(name, fence, next_segment, settle)
+  local s = sessions.view(name)
+  if not runs.holds_fence(s, fence) then
+    return 'fenced'
+  elseif s.waiting == 0 or not runs.accepts_steering(s) then
     return '0 '
   end
+  s.dirty = true
   local steering = require('steering')
   local offers = steering.offers(s)
   if #offers == 0 then
@@ -58,13 +62,7 @@ local function take(s, next_segment, settle)
   progressed(s)
   log.run_event(s, 'steered', runs.ids(offers), next_segment .. ' running')
   require('totals')('steered', #offers)
-  return '0 ' .. require('turns').attach(offers)
-end
-
-local fenced_take = fenced(take)
-
-local function take_if_any(name, fence, next_segment, settle)
-  return solo.runs_alone(name, fence) and '0 ' or fenced_take(name, fence, next_segment, settle)
+  return '0 ' .. require('turns').attach(s, offers)
 end
 
 local function accept_steering(s, accept)
@@ -109,7 +107,7 @@ end
 return {
   emit = fenced(emit),
   preview = fenced(preview),
-  take = take_if_any,
+  take = take,
   accept_steering = fenced(accept_steering),
   adopt = fenced(adopt),
   load = fenced(load),

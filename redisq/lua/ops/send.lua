@@ -1,34 +1,22 @@
 -- Accepts a message.
 --
--- Answers "ENTRY MODE", "duplicate", or "refused WHY" with nothing stored.
+-- Answers "ENTRY" and, if it is not the one that came, the mode; or "duplicate", or "refused WHY" with nothing stored.
 -- Events: queued; then removed or summarized for what the message displaces.
 local call = require('call')
 local count = require('totals')
+local decimal = require('text').decimal
 local inbox = require('inbox')
 local lines = require('lines')
 local log = require('log')
-local memo = require('memo')
+local policies = require('policies')
 local records = require('records')
 local runs = require('runs')
 local schedule = require('schedule')
 local sessions = require('sessions')
-local solo = require('solo')
 
 local send = {}
 
 local NO_OVERRIDE = {}
-
--- A message comes with the mode and window that it has if the session has no override. Its policy says which
--- settings are its own (m, w, c, d), and gives its cap and drop likewise, its kind of arrival, and the limits.
-local policies = memo(function(line)
-  local own, cap, drop, arrival, max_messages, max_bytes = string.match(line, '^(%a*) (%d+) (%a+) (%S*) (%d+) (%d+)$')
-  return {
-    own_mode = string.find(own, 'm'), own_window = string.find(own, 'w'),
-    own_cap = string.find(own, 'c'), own_drop = string.find(own, 'd'),
-    cap = tonumber(cap), drop = drop, if_idle = arrival == 'if_idle', tell = arrival == 'tell',
-    max_messages = tonumber(max_messages), max_bytes = tonumber(max_bytes),
-  }
-end)
 
 local function can_steer(s, address)
   return runs.accepts_steering(s) and inbox.compatible(runs.address(s), address)
@@ -54,7 +42,7 @@ local function limit_exceeded(s, m, policy)
     return 'session_messages'
   elseif s.bytes + m.size > policy.max_bytes then
     return 'session_bytes'
-  elseif not lines.ensure(m.address.lane) then
+  elseif not (lines.of[m.address.lane] or lines.create(m.address.lane)) then
     return 'lanes'
   elseif m.address.deliver ~= '' and not require('outbox').destination(m.address.deliver) then
     return 'destinations'
@@ -63,10 +51,13 @@ end
 
 local function store(s, m)
   inbox.append(s, m)
-  log.append(s, log.queued(call.now_text, m.id))
-  s.accepted = s.accepted > call.now and s.accepted or call.now
-  local line = lines.get(m.address.lane)
+  log.queued(s, m.id, call.now)
+  s.accepted = m.arrival
+  local line = lines.of[m.address.lane]
   line.depth = line.depth + 1
+  if s.unfinished == 1 and line.ready >= inbox.LONG_LINE then
+    inbox.shrink(s.inbox, m.size)
+  end
   count('accepted', 1)
   if m.address.deliver ~= '' then
     require('outbox').queued(s, m)
@@ -106,8 +97,10 @@ end
 
 local function accept(s, policy, content)
   -- Entry ids must rise even if Redis's clock steps back.
-  local arrival = s.accepted > call.now and string.format('%d', s.accepted) or call.now_text
-  local m, override = inbox.message(arrival .. string.format('-%d', s.events), content), s.extra.override
+  local arrival, override = s.accepted > call.now and s.accepted or call.now, s.extra.override
+  local m = inbox.message(decimal[arrival] .. '-' .. decimal[s.events], content)
+  local mode = m.mode
+  m.arrival = arrival
   if override or policy.tell or m.mode == 'interrupt' then
     resolve(s, m, policy, override or NO_OVERRIDE)
   end
@@ -130,12 +123,14 @@ local function accept(s, policy, content)
   else
     wait_behind(s, m, policy.tell, evicted, drop)
   end
-  return m.entry .. ' ' .. m.mode
+  return m.mode == mode and m.entry or m.entry .. ' ' .. m.mode
 end
 
-function send.message(name, policy_line, content)
+function send.message(policy_line)
   local policy = policies[policy_line]
-  return solo.send(name, policy, content) or accept(sessions.open(name), policy, content)
+  return function(name, content)
+    return accept(sessions.open(name), policy, content)
+  end
 end
 
 return send

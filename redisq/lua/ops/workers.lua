@@ -50,7 +50,7 @@ function workers.tick()
   local schedule, sessions = require('schedule'), require('sessions')
   schedule.flush_timers()
   local names, gained = due(keys.timers, BATCH), {}
-  require('states').prefetch(names, #names)
+  sessions.prefetch(names)
   for _, name in ipairs(names) do
     local s = sessions.open(name)
     if s.phase == 'debounce' or s.phase == 'retry' then
@@ -63,7 +63,7 @@ function workers.tick()
   schedule.flush_timers()
   local answer = format('%d', time_to_first(keys.timers, '-inf'))
   for lane in pairs(gained) do
-    answer = answer .. format(' %s %d', lane, require('lines').get(lane).ready)
+    answer = answer .. format(' %s %d', lane, require('lines').of[lane].ready)
   end
   return answer
 end

@@ -1,0 +1,90 @@
+-- Runs a call's operations. One's failure is its own: the rest of the batch goes on.
+--
+-- They come in groups of like ones: "NAME ARITY DECLARES SETTING", their count, and each one's arguments.
+-- With DECLARES, each first gets the name of the next declared session. The sessions left over are hints.
+-- With a SETTING, NAME is a function that makes the operation from it.
+local call = require('call')
+local keys = require('keys')
+local memo = require('memo')
+local sessions = require('sessions')
+
+local pcall, unpack, sub = pcall, unpack, string.sub
+
+-- A shortcut sees the whole of a group first, and leaves false as the answer of those that it does not take.
+-- It returns how many it took.
+local SHORTCUTS = { ['send.message'] = 'solo/accept', ['run.take'] = 'solo/take', ['finish.completed'] = 'solo/complete' }
+
+local kinds = memo(function(line)
+  local name, file, entry, arity, declares, setting = string.match(line, '^(([%a_]+)%.([%a_]+)) (%d+) (%d) (.*)$')
+  local operation = require('ops/' .. file)[entry]
+  return {
+    operation = setting ~= '' and operation(setting) or operation, shortcut = SHORTCUTS[name] and require(SHORTCUTS[name]),
+    arity = tonumber(arity), declares = declares == '1', setting = setting,
+  }
+end)
+
+-- The group in hand. Its i-th operation has names[i], the three keys after keys[key + 3 * i - 3], its arguments
+-- after argv[argument + arity * (i - 1)], and answers[answer + i].
+local group = { names = {} }
+
+local function failure(err)
+  return '!' .. string.gsub(tostring(type(err) == 'table' and err.err or err), '%s', ' ')
+end
+
+local function name_sessions()
+  local names, declared, key, name_at = group.names, group.keys, group.key - 2, keys.name_at
+  for i = 1, group.count do
+    names[i] = sub(declared[key + 3 * i], name_at)
+  end
+end
+
+local function run_unanswered(kind)
+  local operation, arity, names = kind.operation, kind.arity, kind.declares and group.names
+  local argv, answers, answer, last = group.argv, group.answers, group.answer, group.argument
+  for i = 1, group.count do
+    last = last + arity
+    if not answers[answer + i] then
+      local ok, line
+      if names then
+        ok, line = pcall(operation, names[i], unpack(argv, last - arity + 1, last))
+      else
+        ok, line = pcall(operation, unpack(argv, last - arity + 1, last))
+      end
+      answers[answer + i] = ok and (line or '') or failure(line)
+      if call.attached > call.sealed then
+        call.seal(answer + i - 1)
+      end
+    end
+  end
+end
+
+local function run_group(kind)
+  if kind.declares then
+    name_sessions()
+    if kind.shortcut and kind.shortcut(group, kind.setting) == group.count then
+      return
+    end
+    sessions.declare(group)
+  end
+  run_unanswered(kind)
+end
+
+-- Returns the answers, after the call's number.
+return function(declared_keys, argv)
+  local answers, last = { call.sequence }, #argv
+  group.keys, group.argv, group.answers = declared_keys, argv, answers
+  if call.hints > 0 then
+    group.key, group.count, group.answer = keys.before_sessions + 3 * call.declared, call.hints, 1
+    name_sessions()
+    sessions.declare(group)
+  end
+  local at, key, answer = call.FIRST_GROUP, keys.before_sessions, 1
+  while at <= last do
+    local kind, count = kinds[argv[at]], call.number[argv[at + 1]]
+    group.count, group.key, group.argument, group.answer = count, key, at + 1, answer
+    run_group(kind)
+    at, key, answer = at + 2 + count * kind.arity, kind.declares and key + 3 * count or key, answer + count
+  end
+  group.keys, group.argv, group.answers = false, false, false
+  return answers
+end

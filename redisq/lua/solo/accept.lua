@@ -1,0 +1,89 @@
+-- The shortcut for ops/send.lua: accepts messages that find their sessions idle.
+local bell = require('bell')
+local cache = require('cache')
+local call = require('call')
+local count = require('totals')
+local decimal = require('text').decimal
+local inbox = require('inbox')
+local keys = require('keys')
+local ledger = require('ledger')
+local lines = require('lines')
+local policies = require('policies')
+local solos = require('solo/solos')
+local state = require('state')
+
+local redis, unpack, remove = redis, unpack, table.remove
+local parse, join, read_idle, NEW, LONG_LINE = inbox.parse, lines.join, state.read_idle, state.NEW, inbox.LONG_LINE
+
+local candidates, names, writes = {}, {}, {}
+
+-- The cache has only busy sessions.
+local function find_candidates(group)
+  local sessions, known, found = cache.shard.sessions, cache.shard.solos, 0
+  local all, answers, answer = group.names, group.answers, group.answer
+  for i = 1, group.count do
+    local name = all[i]
+    answers[answer + i] = false
+    if not (sessions[name] or known[name]) then
+      found = found + 1
+      candidates[found], names[found] = i, name
+    end
+  end
+  return found
+end
+
+local function needs_no_notice(deliver)
+  local destination = require('outbox').destinations.get(deliver)
+  return destination and not destination.queued
+end
+
+return function(group, policy_line)
+  local policy, found = policies[policy_line], find_candidates(group)
+  if found == 0 or policy.tell then
+    return 0
+  end
+  local states, try = redis.call('HMGET', keys.sessions, unpack(names, 1, found)), redis.pcall
+  local declared, key, argv, argument = group.keys, group.key, group.argv, group.argument
+  local answers, answer = group.answers, group.answer
+  local known, spare, line_of, needs_keys = cache.shard.solos, solos.spare, lines.of, not cache.lasts
+  local now, entry_prefix, note = call.now, call.now_text .. '-', state.note_arrival(call.now)
+  local max_size, taken, bytes, passed = math.min(policy.max_bytes, cache.MAX_CONTENT), 0, 0, {}
+
+  for n = 1, found do
+    local i, name, idle = candidates[n], names[n], states[n] or NEW
+    local content, records = argv[argument + i], declared[key + 3 * i]
+    local accepted, events = read_idle(idle)
+    local id, header = parse(content)
+    local address, size = header.address, #content
+    local line = line_of[address.lane]
+    local entry = accepted and accepted <= now and size <= max_size and line and address.task == ''
+      and (address.deliver == '' or needs_no_notice(address.deliver)) and not (known[name] or passed[name])
+      and entry_prefix .. decimal[events]
+    if not entry or try('HSETNX', records, id, 'waiting ' .. entry .. header.waiting_record) ~= 1 then
+      passed[name] = true -- or a later message would overtake this one
+    elseif try('XADD', declared[key + 3 * i - 2], entry, 'm', content) ~= entry then
+      redis.call('HDEL', records, id)
+      passed[name] = true
+    else
+      local packed, solo = note .. id .. '\0' .. decimal[size] .. '\0' .. header.line .. '\0' .. idle, remove(spare) or {}
+      solo.state, solo.idle, solo.id, solo.entry, solo.header = packed, idle, id, entry, header
+      solo.arrival, solo.content, solo.fence, known[name] = now, content, false, solo
+      line.depth = line.depth + 1
+      if line.ready >= LONG_LINE then
+        inbox.shrink(declared[key + 3 * i - 2], size)
+      end
+      join(name, line, address.tenant, needs_keys)
+      taken, bytes = taken + 1, bytes + size
+      names[taken], writes[2 * taken - 1], writes[2 * taken], answers[answer + i] = name, name, packed, entry
+    end
+  end
+
+  if taken > 0 then
+    redis.call('HSET', keys.sessions, unpack(writes, 1, 2 * taken))
+    ledger.restamp()
+    cache.weight = cache.weight + bytes + taken * solos.WEIGHT
+    bell.changed(table.concat(names, ' ', 1, taken))
+    count('accepted', taken)
+  end
+  return taken
+end

@@ -1,0 +1,63 @@
+-- The shortcut for ops/finish.lua: completes solos, and logs all their events together.
+local bell = require('bell')
+local cache = require('cache')
+local call = require('call')
+local count = require('totals')
+local decimal = require('text').decimal
+local expiry = require('expiry')
+local keys = require('keys')
+local ledger = require('ledger')
+local lines = require('lines')
+local log = require('log')
+local solos = require('solo/solos')
+local state = require('state')
+
+local redis, unpack, type = redis, unpack, type
+local read_idle, pack_idle, life = state.read_idle, state.pack_idle, log.life
+
+local ended, ends, writes, inboxes = {}, {}, {}, {}
+
+return function(group)
+  local names, declared, key, argv, argument = group.names, group.keys, group.key, group.argv, group.argument
+  local answers, answer, sessions, known = group.answers, group.answer, cache.shard.sessions, cache.shard.solos
+  local now, now_text, worker, spare, line_of, try = call.now, call.now_text, call.caller, solos.spare, lines.of, redis.pcall
+  local expires, log_stride, taken = now + call.retention.shortest, call.retention.log_stride, 0
+
+  for i = 1, group.count do
+    local name, fence, reply = names[i], argv[argument + 2 * i - 1], argv[argument + 2 * i]
+    local solo = not sessions[name] and known[name]
+    local header = solo and solo.worker == worker and solo.fence == fence and solo.header
+    answers[answer + i] = false
+    if header and header.address.deliver == '' then
+      local id, run, arrival, lane = solo.id, solo.run, solo.arrival, header.address.lane
+      local _, events, born, logged, tidy, extra = read_idle(solo.idle)
+      local queued, started, finished = life(id, run, lane, arrival, solo.started)
+      logged = logged + #queued + #started + #finished
+      local record = 'completed ' .. solo.entry .. ' ' .. header.mode .. '   ' .. now_text .. ' ' .. run .. ' 1  ' .. reply
+      if logged <= log_stride and try('HSET', declared[key + 3 * i], id, record) == 0
+        and type(try('RPUSH', declared[key + 3 * i - 1], queued, started, finished)) == 'number' then
+        if tidy == 0 or tidy > expires then
+          tidy, expiry.bookings[name] = expires, decimal[expires]
+        end
+        local line = line_of[lane]
+        line.depth, known[name], taken = line.depth - 1, nil, taken + 1
+        spare[#spare + 1] = #spare < solos.MAX_SPARE and solo or nil
+        local at = 2 * taken
+        born = events == 0 and arrival or born
+        writes[at - 1], writes[at] = name, pack_idle(now, arrival, born, events + 3, logged, tidy, extra)
+        ended[taken], ends[at - 1], ends[at], inboxes[taken], answers[answer + i] = name, name, id, declared[key + 3 * i - 2], ''
+      end
+    end
+  end
+
+  if taken > 0 then
+    redis.call('DEL', unpack(inboxes, 1, taken))
+    redis.call('HSET', keys.sessions, unpack(writes, 1, 2 * taken))
+    redis.call('HDEL', keys.locks, unpack(ended, 1, taken))
+    ledger.restamp()
+    cache.weight = cache.weight - taken * solos.WEIGHT
+    bell.ended(table.concat(ends, ' ', 1, 2 * taken))
+    count('completed', taken)
+  end
+  return taken
+end
