@@ -1,7 +1,9 @@
 package diagnostics
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -31,25 +33,42 @@ type Check struct {
 	Fix   string // what to do about it, unless the level is OK
 }
 
-const oldestRedis = 7
+const (
+	oldestRedis = 7
+	// firstLedger follows the namespace in the key that holds a queue's format. It is the same for any number of shards.
+	firstLedger = ":{0.321}:ledger"
+)
+
+var errNoQueue = errors.New("no queue exists")
 
 // Doctor checks the Redis behind rdb and the fleet that uses it. It also
 // explains a Redis that cannot be reached, or that [redisq.Open] refuses.
-// It leaves the stored lane limits and retention alone, whatever cfg says.
+// It creates no queue, and leaves the stored lane limits and retention alone, whatever cfg says.
 func Doctor(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) []Check {
 	servers, err := redisq.Servers(ctx, rdb)
 	if err != nil {
 		return []Check{{"connection", Fail, err.Error(), "Check that Redis is running, and the address, user, password and TLS settings."}}
 	}
-	cfg.Lanes, cfg.Retention = nil, redisq.Retention{}
 	workers, lanes, err := readFleet(ctx, rdb, cfg)
 	if err != nil {
-		return append(examineServers(servers), Check{"queue", Fail, err.Error(), "No ingress or worker can start until this is put right."})
+		fix := "No ingress or worker can start until this is put right."
+		if errors.Is(err, errNoQueue) {
+			fix = "Check the namespace and the database. If they are right, start an ingress or a worker, which creates the queue."
+		}
+		return append(examineServers(servers), Check{"queue", Fail, err.Error(), fix})
 	}
 	return Examine(servers, workers, lanes)
 }
 
 func readFleet(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) ([]redisq.Worker, []redisq.Lane, error) {
+	// Open would create a missing queue, and so fix its number of shards.
+	namespace := cmp.Or(cfg.Namespace, "laneq")
+	if n, err := rdb.Exists(ctx, namespace+firstLedger).Result(); err != nil {
+		return nil, nil, fmt.Errorf("looking for the namespace %q: %w", namespace, err)
+	} else if n == 0 {
+		return nil, nil, fmt.Errorf("%w under the namespace %q", errNoQueue, namespace)
+	}
+	cfg.Lanes, cfg.Retention = nil, redisq.Retention{}
 	q, err := redisq.Open(ctx, rdb, cfg)
 	if err != nil {
 		return nil, nil, err

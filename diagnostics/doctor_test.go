@@ -10,7 +10,9 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/laneq/laneq/diagnostics"
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/redisq/redisqtest"
 )
 
 // complaints lists the checks that are not OK, as "level name".
@@ -69,6 +71,23 @@ func TestDoctorExplainsAQueueThatWillNotOpen(t *testing.T) {
 	f.ok(f.rdb.Close())
 	if got := complaints(t, diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{})); got != "fail connection" {
 		t.Error(got)
+	}
+}
+
+func TestDoctorCreatesNoQueue(t *testing.T) {
+	t.Parallel()
+	rdb := testredis.Client(t)
+	checks := diagnostics.Doctor(t.Context(), rdb, redisq.Config{Namespace: "bots"})
+	if last := checks[len(checks)-1]; last.Level != diagnostics.Fail || last.Text != `no queue exists under the namespace "bots"` {
+		t.Errorf("%+v", checks)
+	}
+	if keys, err := rdb.Keys(t.Context(), "*").Result(); err != nil || len(keys) > 0 {
+		t.Errorf("it left %q, %v", keys, err)
+	}
+
+	redisqtest.OpenOn(t, rdb, redisq.Config{Namespace: "bots", Shards: 3})
+	if got := complaints(t, diagnostics.Doctor(t.Context(), rdb, redisq.Config{Namespace: "bots"})); !strings.HasSuffix(got, "fail workers") {
+		t.Errorf("once the queue exists: %q", got)
 	}
 }
 
