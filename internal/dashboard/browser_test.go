@@ -110,6 +110,16 @@ func TestChangingALaneAndSeeingWhyMessagesWait(t *testing.T) {
 	p.expect(".why", "Debounce. It starts in 60 min")
 }
 
+func TestTheOverviewMarksALaneThatWaitsForAWorker(t *testing.T) {
+	p := openAsAdmin(t)
+	p.send(redisq.Message{Session: "job", Text: "tick", Lane: "cron"})
+	p.expect("#lanes .badge", "no worker")
+	marked := evaluate[string](p, `[...document.querySelectorAll("#lanes tr:has(.badge) strong")].map((e) => e.textContent).join()`)
+	if marked != "cron" {
+		t.Errorf("the marked lanes are %q", marked)
+	}
+}
+
 func TestAMessageFullOfHTMLStaysText(t *testing.T) {
 	const html = `<img id=planted src=x onerror="window.ran=1"><script>window.ran=1</script></td>&amp;`
 	p := openAsAdmin(t)

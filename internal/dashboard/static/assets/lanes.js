@@ -6,6 +6,7 @@ import { count, number, span } from "./format.js";
 import { adminOnly, badge, button, card, clipped, onSubmit, table } from "./parts.js";
 import { waitPlot } from "./plot.js";
 import { act, state } from "./state.js";
+import { workersOf } from "./why.js";
 
 const MOST_SLOTS_DRAWN = 12;
 
@@ -21,11 +22,12 @@ export function lanesCard() {
   }, mainFirst, (lane) => lane.lane));
 }
 
-function name({ lane, paused, held_for_ms, rate }) {
+function name({ lane, paused, held_for_ms, ready, rate }) {
   return h("div.inline", {},
     h("strong", {}, clipped(lane)),
     paused && badge("paused"),
     held_for_ms > 0 && badge("held"),
+    ready > 0 && workersOf(lane, state.workers).length === 0 && badge("no worker"),
     rate && h("small", {}, `${count(rate.starts, "start")} per ${span(rate.per_ms)}`));
 }
 

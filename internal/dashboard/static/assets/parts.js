@@ -8,7 +8,7 @@ const TONES = {
   live: ["running", "working"],
   good: ["completed"],
   steer: ["steered"],
-  warn: ["paused", "held", "draining", "retry", "retrying", "stopping", "aborted", "long running"],
+  warn: ["paused", "held", "no worker", "draining", "retry", "retrying", "stopping", "aborted", "long running"],
   bad: ["failed", "timed out", "dropped", "stalled", "stuck", "set aside"],
 };
 

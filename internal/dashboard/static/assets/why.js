@@ -20,8 +20,11 @@ export function whySessionWaits(session, { lanes, workers }) {
   }
 }
 
+/** The workers that take new turns of a lane. */
+export const workersOf = (lane, workers) => workers.filter((worker) => !worker.draining && (worker.lanes?.includes(lane) ?? true));
+
 function whyLaneWaits({ lane, paused, held_for_ms, active, limit, ready, rate }, workers) {
-  const serving = workers.filter((worker) => !worker.draining && (worker.lanes?.includes(lane) ?? true));
+  const serving = workersOf(lane, workers);
   if (paused) return { cause: "Paused", detail: `Lane ${lane} starts nothing until it is resumed.` };
   if (serving.length === 0) return { cause: "No worker", detail: `No live worker serves lane ${lane}.` };
   if (held_for_ms > 0) return { cause: "Held", detail: `A provider asked lane ${lane} to wait another ${span(held_for_ms)}.` };
