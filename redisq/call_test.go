@@ -78,3 +78,16 @@ func TestASendThatMayBeStoredIsNotCalledRefused(t *testing.T) {
 		t.Errorf("next send: got %v, want %v", err, ErrNoMemory)
 	}
 }
+
+// Slots pile up for a shard that is slow to answer, and Lua can pass only so many sessions to one command.
+func TestSlotsThatPiledUpAreSpentInClaimsOfBoundedSize(t *testing.T) {
+	c := newClaims(&worker{queue: openEmbedded(t)})
+	c.lane(LaneMain).shards[0].permits = 2*maxClaim + 1
+	var counts []int64
+	for batch := c.appendClaims(0, nil); len(batch) > 0; batch = c.appendClaims(0, nil) {
+		counts = append(counts, number(batch[0].args[1]))
+	}
+	if want := []int64{maxClaim, maxClaim, 1}; !slices.Equal(counts, want) {
+		t.Errorf("claims: got %v, want %v", counts, want)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 )
 
+// maxClaim bounds the turns of one claim, whose sessions Lua passes to single commands.
 const maxClaim = 128
 
 // claims decides when a worker asks for turns, and accounts for its slots.
@@ -150,8 +151,8 @@ func (c *claims) appendClaims(shard int, batch []*op) []*op {
 		}
 	}
 	for _, lane := range c.lanes {
-		if permits := lane.shards[shard].permits; permits > 0 {
-			lane.shards[shard].permits = 0
+		if permits := min(lane.shards[shard].permits, maxClaim); permits > 0 {
+			lane.shards[shard].permits -= permits
 			batch = append(batch, c.claimOp(lane, shard, permits, shardOp("claim.prepaid", lane.token)))
 		}
 		if lane.home == shard {
