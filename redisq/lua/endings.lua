@@ -38,19 +38,17 @@ local function record_outcome(s, messages, state, reason, reply)
   local summarized = details.kind == 'summary' and #details.batch + 1 or 0
   local flags = state == 'failed' and 'd' or ''
   for i = 1, #messages do
-    local m = messages[i]
-    if state == 'failed' then
-      records.bury(s, m)
-    end
     if i == 1 and messages[2] and reply ~= '' then
       records.put_final(s, '#' .. s.run.id, state, '', reply)
       flags, reply = flags .. 'r', ''
     end
-    records.finish(s, m, state, i <= summarized and flags .. 's' or flags, s.run, reason, reply)
+    records.finish(s, messages[i], state, i <= summarized and flags .. 's' or flags, s.run, reason, reply)
   end
-  inbox.remove(s, messages)
-  local line = lines.of[s.lane]
-  line.depth = line.depth - #messages
+  if state == 'failed' then
+    for _, m in ipairs(messages) do
+      records.bury(s, m)
+    end
+  end
 end
 
 -- Books the trimming of the run's deltas, which its reply now stands for.
@@ -64,6 +62,7 @@ local function retire_deltas(s)
 end
 
 -- Ends the run and schedules the next turn. A stop that was recorded first overrules the outcome.
+-- If the outcome cannot be recorded, as in a key that something else has damaged, the run ends first and then this fails.
 function endings.conclude(s, state, reason, reply)
   local stop = runs.details(s).stop
   if stop then
@@ -73,7 +72,10 @@ function endings.conclude(s, state, reason, reply)
   end
   local messages = runs.messages(s)
   local ids, address = runs.ids(messages), messages[1].address
-  record_outcome(s, messages, state, reason, reply)
+  local recorded, failure = pcall(record_outcome, s, messages, state, reason, reply)
+  inbox.remove(s, messages)
+  local line = lines.of[s.lane]
+  line.depth = line.depth - #messages
   log.finished(s, ids, state, reason)
   if address.deliver ~= '' then
     require('outbox').outcome(s, address, ids, s.run.id, state, reason, reply)
@@ -85,6 +87,9 @@ function endings.conclude(s, state, reason, reply)
   release(s)
   s.run, s.extra.run = false, nil
   schedule.update(s)
+  if not recorded then
+    error(failure, 0)
+  end
 end
 
 -- Tells the run to stop. Between attempts there is nobody to tell, and it ends here.

@@ -8,6 +8,9 @@
 --
 -- An event is "TYPE AT IDS RUN ATTEMPT SEGMENT STATE REASON TEXT"; trailing fields may be missing.
 -- A trimmed delta leaves an empty string.
+--
+-- Events are logged in the middle of changes that must not stop half way. So a log that something else has
+-- overwritten fails its readers, and no writer.
 local call = require('call')
 local decimal = require('text').decimal
 
@@ -21,11 +24,11 @@ end
 
 local function push(s, ...)
   if s.tail_2 ~= '' then
-    redis.call('RPUSH', s.log, s.tail_1, s.tail_2, ...)
+    redis.pcall('RPUSH', s.log, s.tail_1, s.tail_2, ...)
   elseif s.tail_1 ~= '' then
-    redis.call('RPUSH', s.log, s.tail_1, ...)
+    redis.pcall('RPUSH', s.log, s.tail_1, ...)
   elseif ... then
-    redis.call('RPUSH', s.log, ...)
+    redis.pcall('RPUSH', s.log, ...)
   end
   s.tail_1, s.tail_2 = '', ''
 end
@@ -34,7 +37,7 @@ end
 function log.trim(s, position)
   push(s)
   if position > log.base(s) then
-    redis.call('LTRIM', s.log, position - log.base(s), -1)
+    redis.pcall('LTRIM', s.log, position - log.base(s), -1)
     s.extra.base = position
   end
 end
@@ -106,7 +109,8 @@ end
 -- Returns, as a packed reply, the text that the log has of the run's last attempt.
 function log.streamed(s)
   local from, segments = math.max(s.extra.deltas.from, log.base(s)), {}
-  for _, event in ipairs(log.read(s, from, s.events - from)) do
+  local readable, events = pcall(log.read, s, from, s.events - from)
+  for _, event in ipairs(readable and events or {}) do
     local run, attempt, segment, text_at = string.match(event, '^delta %d+ %S+ (%S+) (%d+) (%d+) %S*  ()')
     if run == s.run.id and attempt == s.run.attempt then
       for i = #segments + 1, segment + 1 do

@@ -119,13 +119,14 @@ function turns.start(s, head, fence)
     messages, in_turn = form(s, head, fence)
     waited = call.now - (head.arrival or inbox.arrival(head))
   end
+  -- This fails if a message has been deleted, and the session must then still be reserved.
+  local entries, size = turns.attach(s, messages)
   s.phase, s.at = 'running', call.now
 
   local run, address, ids = s.run, messages[1].address, runs.ids(messages)
   local waited_text = text.decimal[waited > 0 and waited or 0]
   log.started(s, ids, #messages, waited_text)
   local preview_ms = address.deliver ~= '' and require('outbox').started(s, address, ids)
-  local entries, size = turns.attach(s, messages)
   local line = s.name .. ' ' .. run.id .. ' ' .. entries .. ' ' .. waited_text .. (s.waiting > 0 and ' 1' or ' ')
   if preview_ms or s.extra.run or run.attempt ~= '1' then
     line = format('%s %s %d %s %s %s %s %d', line, runs.details(s).kind or '', in_turn, preview_ms or '',

@@ -1,6 +1,6 @@
 -- Gives ready sessions to the calling worker.
 --
--- Events: started.
+-- Events: started; finished, for a run whose messages cannot be read.
 local call = require('call')
 local lines = require('lines')
 local locks = require('locks')
@@ -83,6 +83,19 @@ local function reservation(name)
   return s.phase == 'reserved' and s.worker == call.caller and s
 end
 
+-- Nobody would ever unlock a session that cannot start, and another attempt at its run would fail likewise.
+local function start_or_unlock(s, head)
+  local ok, result = pcall(turns.start, s, head, text.digits(turns.draw_fences(1) + 1))
+  if ok then
+    return result
+  end
+  locks.release(s)
+  if s.run then
+    require('endings').conclude(s, 'failed', 'unreadable', '')
+  end
+  error(result, 0)
+end
+
 -- Starts a reserved session. Answers with its run, or with nothing if its turn has gone or changed lanes since.
 function claim.start(name)
   local s = reservation(name)
@@ -91,7 +104,7 @@ function claim.start(name)
   end
   local head = not s.run and s.unfinished > 0 and schedule.head(s)
   if s.run or head and head.address.lane == s.lane and schedule.due(s, head) <= call.now then
-    return (turns.start(s, head, text.digits(turns.draw_fences(1) + 1)))
+    return start_or_unlock(s, head)
   end
   require('endings').unreserve(s)
 end
