@@ -13,10 +13,16 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
+func init() { redisq.RealServer = realServer }
+
+func realServer(t *testing.T) string {
+	t.Parallel()
+	return testredis.Single(t, testredis.Setup{}).Nodes[0].Addr
+}
+
 // ownRedis returns a rig on a real server, the only kind on which lua/cache.lua outlives a call.
 func ownRedis(t *testing.T) *rig {
-	t.Parallel()
-	return openRig(t, testredis.Single(t, testredis.Setup{}).Nodes[0].Addr, func(c *redisq.Config) { c.Shards = 1 })
+	return openRig(t, realServer(t), func(c *redisq.Config) { c.Shards = 1 })
 }
 
 func TestDataRestoredUnderARunningServerOverrulesItsCache(t *testing.T) {

@@ -11,7 +11,7 @@ local sessions = require('sessions')
 local pcall, unpack, sub = pcall, unpack, string.sub
 
 -- A shortcut sees the whole of a group first, and leaves false as the answer of those that it does not take.
--- It returns how many it took.
+-- It returns how many it took. It runs outside pcall, so it must not fail for the sake of one session.
 local SHORTCUTS = { ['send.message'] = 'solo/accept', ['run.take'] = 'solo/take', ['finish.completed'] = 'solo/complete' }
 
 local kinds = memo(function(line)

@@ -10,28 +10,38 @@ local redis = redis
 -- Roughly, in bytes. Past the budget, all is dropped.
 local BUDGET, SHARD_WEIGHT = 8 * 1024 * 1024, 16 * 1024
 
--- `shard` is the current call's, and `lasts` says whether the next call will see it.
--- Whoever keeps more than a little there adds its size to `weight`.
-local cache = { shard = false, lasts = false, weight = 0 }
+-- `shard` is the current call's, and `lasts` says whether the next call will see it. A shard has:
+--   ledger, decoded    the ledger's fields, and the tables decoded from them (see ledger.lua)
+--   sessions, solos    by name (see sessions.lua and solo/solos.lua)
+--   lines              by lane (see lines.lua)
+--   weight             to which whoever keeps more than a little here adds its size
+local cache = { shard = false, lasts = false }
 
 -- A longer message is read again when it is needed.
 cache.MAX_CONTENT = 64 * 1024
 
-local shards = {}
+-- The shards by their ledger's key, and the weight of all but the current one.
+local shards, others_weight = {}, 0
+
+local function read_shard()
+  local ledger, fields = {}, redis.call('HGETALL', keys.ledger)
+  for i = 1, #fields, 2 do
+    ledger[fields[i]] = fields[i + 1]
+  end
+  return { ledger = ledger, decoded = {}, sessions = {}, solos = {}, lines = {}, weight = SHARD_WEIGHT }
+end
 
 function cache.open(afresh)
   cache.lasts = cache.shard and true
-  if cache.weight > BUDGET then
-    shards, cache.weight = {}, 0
+  local weight = others_weight + (cache.shard and cache.shard.weight or 0)
+  if weight > BUDGET then
+    shards, weight = {}, 0
   end
   local shard = shards[keys.ledger]
+  others_weight = weight - (shard and shard.weight or 0)
   if afresh or not shard or shard.ledger.stamp ~= redis.call('HGET', keys.ledger, 'stamp') then
-    shard = { ledger = {}, decoded = {}, sessions = {}, solos = {}, lines = {} }
-    local fields = redis.call('HGETALL', keys.ledger)
-    for i = 1, #fields, 2 do
-      shard.ledger[fields[i]] = fields[i + 1]
-    end
-    shards[keys.ledger], cache.weight = shard, cache.weight + SHARD_WEIGHT
+    shard = read_shard()
+    shards[keys.ledger] = shard
   end
   cache.shard = shard
 end

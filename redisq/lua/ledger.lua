@@ -1,6 +1,6 @@
 -- The shard's small facts, in one hash that a call writes with one command.
 --
---   format, retention   see ops/setup.lua
+--   format, retention   see ops/setup.lua, which also keeps retention_configured and lanes_configured
 --   stamp               names the last call that changed the ledger or a session (see cache.lua)
 --   fence, delivery     counters
 --   "total NAME", "line LANE", "slots LANE", "destination NAME"

@@ -29,11 +29,12 @@ local places, flush_places = buffer.sorted_set('ready')
 
 -- `depth` counts the lane's unfinished messages. A session that joins an empty line is kept in `lone` for as long
 -- as possible, since the same call often serves it, and the sorted set need never know.
+-- `has_news` and `joined` are what workers will be told at the call's end (see lines.join).
 local function decode(name, packed)
   local index, clock, ready, depth, last, untenanted = codec.unpack(LINE, packed)
   return {
     name = name, field = 'line ' .. name, index = index, base = index * SPAN, clock = clock, ready = ready, depth = depth,
-    untenanted = { last = last, ready = untenanted }, joined = {}, has_news = false, lone = false,
+    untenanted = { last = last, ready = untenanted }, joined = {}, has_news = false, lone = false, lone_ticket = 0,
   }
 end
 

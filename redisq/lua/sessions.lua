@@ -3,8 +3,10 @@
 --
 -- Beside what state.lua lists, a session has:
 --   inbox, log, records   its own keys, if the call declared them
+--   in_use, weight        whether this call has it, and what it adds to the cache's weight
+--   indexed               see session_lock.lua in the locks package
 --   dirty, has_news       whether to save it, and to tell its readers
---   packed                true until its state is read, then that, and false once it is decoded
+--   packed                true until its state is read, then the packed state, and false once that is decoded
 --   solo                  what the shortcuts know of it (see solo/solos.lua), until it is saved
 --   oldest, emptied       see inbox.lua
 local bell = require('bell')
@@ -31,12 +33,15 @@ local unread, unread_count = {}, 0
 -- The tables of sessions that fell idle, since building one costs more than the rest of decoding.
 local spare, spares = {}, 0
 
+-- Puts a session in use for this call. `read_enlisted` must follow.
 local function enlist(name)
   local cached = cache.shard.sessions
   local s = cached[name]
   if not s then
     if spares > 0 then
-      s, spares = spare[spares], spares - 1
+      s = spare[spares]
+      spare[spares] = false
+      spares = spares - 1
     else
       s = { in_use = false, dirty = false, has_news = false, inbox = false, log = false, records = false, emptied = false }
     end
@@ -137,11 +142,14 @@ local function keep(s)
   if run and run.messages then
     weight = weight + #run.messages * MESSAGE_WEIGHT
   end
-  cache.weight, s.weight = cache.weight + weight - s.weight, weight
+  local shard = cache.shard
+  shard.weight, s.weight = shard.weight + weight - s.weight, weight
 end
 
 local function forget(s)
-  cache.shard.sessions[s.name], cache.weight = nil, cache.weight - s.weight
+  local shard = cache.shard
+  shard.sessions[s.name], shard.weight = nil, shard.weight - s.weight
+  s.oldest, s.solo, s.run = false, false, false -- a spare weighs nothing, so it must hold no message
   if spares < MAX_SPARE then
     spares = spares + 1
     spare[spares] = s

@@ -122,7 +122,7 @@ deliver.retry = claimed(function(entry, line, reason, delay)
   outbox.save(entry)
   put_off(entry.destination, line, delay)
   if delay == '0' then
-    require('bell').ring('outbox ' .. entry.destination) -- its deliverer is stopping
+    bell.ring('outbox ' .. entry.destination) -- its deliverer is stopping
   end
 end)
 

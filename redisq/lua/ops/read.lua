@@ -92,13 +92,14 @@ end
 -- in running order. The waiting messages are attached.
 function read.session_in_full(name, limit)
   local s, inbox = sessions.view(name), require('inbox')
-  local listed, waiting, size = runs.entry_set(s), {}, 0
+  local listed, entries, size = runs.entry_set(s), {}, 0
   local function list(m)
     if not listed[m.entry] then
-      listed[m.entry], waiting[#waiting + 1] = true, m
+      listed[m.entry], entries[#entries + 1] = true, m.entry
+      call.attach(inbox.content(s, m))
       size = size + m.size
     end
-    return #waiting < tonumber(limit) and size < PAGE_BYTES
+    return #entries < tonumber(limit) and size < PAGE_BYTES
   end
   local has_room = true
   for _, entry in ipairs(text.split(s.front .. ',' .. text.join(s.extra.folded or {}, ','))) do
@@ -111,7 +112,7 @@ function read.session_in_full(name, limit)
   end
   return table.concat({
     read.session(name), s.run and runs.ids(runs.messages(s)) or '', s.run and runs.address(s).route or '',
-    text.join(s.extra.folded or {}, ','), (require('turns').attach(s, waiting)),
+    text.join(s.extra.folded or {}, ','), text.join(entries, ','),
   }, '\t')
 end
 

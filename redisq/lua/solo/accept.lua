@@ -17,7 +17,7 @@ local parse, join, read_idle, NEW, LONG_LINE = inbox.parse, lines.join, state.re
 
 local candidates, names, writes = {}, {}, {}
 
--- The cache has only busy sessions.
+-- Lists the sessions that may be idle, with their places in the group. The cache has only busy ones.
 local function find_candidates(group)
   local sessions, known, found = cache.shard.sessions, cache.shard.solos, 0
   local all, answers, answer = group.names, group.answers, group.answer
@@ -32,7 +32,7 @@ local function find_candidates(group)
   return found
 end
 
-local function needs_no_notice(deliver)
+local function wants_no_queued_notice(deliver)
   local destination = require('outbox').destinations.get(deliver)
   return destination and not destination.queued
 end
@@ -47,30 +47,30 @@ return function(group, policy_line)
   local answers, answer = group.answers, group.answer
   local known, spare, line_of, needs_keys = cache.shard.solos, solos.spare, lines.of, not cache.lasts
   local now, entry_prefix, note = call.now, call.now_text .. '-', state.note_arrival(call.now)
-  local max_size, taken, bytes, passed = math.min(policy.max_bytes, cache.MAX_CONTENT), 0, 0, {}
+  local max_size, taken, bytes, declined = math.min(policy.max_bytes, cache.MAX_CONTENT), 0, 0, {}
 
   for n = 1, found do
     local i, name, idle = candidates[n], names[n], states[n] or NEW
-    local content, records = argv[argument + i], declared[key + 3 * i]
+    local content, stream, records = argv[argument + i], declared[key + 3 * i - 2], declared[key + 3 * i]
     local accepted, events = read_idle(idle)
     local id, header = parse(content)
     local address, size = header.address, #content
     local line = line_of[address.lane]
     local entry = accepted and accepted <= now and size <= max_size and line and address.task == ''
-      and (address.deliver == '' or needs_no_notice(address.deliver)) and not (known[name] or passed[name])
+      and (address.deliver == '' or wants_no_queued_notice(address.deliver)) and not (known[name] or declined[name])
       and entry_prefix .. decimal[events]
     if not entry or try('HSETNX', records, id, 'waiting ' .. entry .. header.waiting_record) ~= 1 then
-      passed[name] = true -- or a later message would overtake this one
-    elseif try('XADD', declared[key + 3 * i - 2], entry, 'm', content) ~= entry then
+      declined[name] = true -- or a later message would overtake this one
+    elseif try('XADD', stream, entry, 'm', content) ~= entry then
       redis.call('HDEL', records, id)
-      passed[name] = true
+      declined[name] = true
     else
       local packed, solo = note .. id .. '\0' .. decimal[size] .. '\0' .. header.line .. '\0' .. idle, remove(spare) or {}
       solo.state, solo.idle, solo.id, solo.entry, solo.header = packed, idle, id, entry, header
       solo.arrival, solo.content, solo.fence, known[name] = now, content, false, solo
       line.depth = line.depth + 1
       if line.ready >= LONG_LINE then
-        inbox.shrink(declared[key + 3 * i - 2], size)
+        inbox.shrink(stream, size)
       end
       join(name, line, address.tenant, needs_keys)
       taken, bytes = taken + 1, bytes + size
@@ -81,7 +81,7 @@ return function(group, policy_line)
   if taken > 0 then
     redis.call('HSET', keys.sessions, unpack(writes, 1, 2 * taken))
     ledger.restamp()
-    cache.weight = cache.weight + bytes + taken * solos.WEIGHT
+    cache.shard.weight = cache.shard.weight + bytes + taken * solos.WEIGHT
     bell.changed(table.concat(names, ' ', 1, taken))
     count('accepted', taken)
   end

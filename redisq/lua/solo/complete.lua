@@ -12,7 +12,7 @@ local log = require('log')
 local solos = require('solo/solos')
 local state = require('state')
 
-local redis, unpack, type = redis, unpack, type
+local redis, unpack = redis, unpack
 local read_idle, pack_idle, life = state.read_idle, state.pack_idle, log.life
 
 local ended, ends, writes, inboxes = {}, {}, {}, {}
@@ -34,8 +34,9 @@ return function(group)
       local queued, started, finished = life(id, run, lane, arrival, solo.started)
       logged = logged + #queued + #started + #finished
       local record = 'completed ' .. solo.entry .. ' ' .. header.mode .. '   ' .. now_text .. ' ' .. run .. ' 1  ' .. reply
-      if logged <= log_stride and try('HSET', declared[key + 3 * i], id, record) == 0
-        and type(try('RPUSH', declared[key + 3 * i - 1], queued, started, finished)) == 'number' then
+      local stream, log_key, records = declared[key + 3 * i - 2], declared[key + 3 * i - 1], declared[key + 3 * i]
+      if logged <= log_stride and try('HSET', records, id, record) == 0 then
+        try('RPUSH', log_key, queued, started, finished)
         if tidy == 0 or tidy > expires then
           tidy, expiry.bookings[name] = expires, decimal[expires]
         end
@@ -45,7 +46,7 @@ return function(group)
         local at = 2 * taken
         born = events == 0 and arrival or born
         writes[at - 1], writes[at] = name, pack_idle(now, arrival, born, events + 3, logged, tidy, extra)
-        ended[taken], ends[at - 1], ends[at], inboxes[taken], answers[answer + i] = name, name, id, declared[key + 3 * i - 2], ''
+        ended[taken], ends[at - 1], ends[at], inboxes[taken], answers[answer + i] = name, name, id, stream, ''
       end
     end
   end
@@ -55,7 +56,7 @@ return function(group)
     redis.call('HSET', keys.sessions, unpack(writes, 1, 2 * taken))
     redis.call('HDEL', keys.locks, unpack(ended, 1, taken))
     ledger.restamp()
-    cache.weight = cache.weight - taken * solos.WEIGHT
+    cache.shard.weight = cache.shard.weight - taken * solos.WEIGHT
     bell.ended(table.concat(ends, ' ', 1, 2 * taken))
     count('completed', taken)
   end

@@ -10,6 +10,9 @@
 --
 -- They take only what they are sure of, and write nothing for the rest. Any other operation on the session, or the
 -- loss of the cache, leaves it to the general way, which reads the short state.
+--
+-- For speed, they spell out again the records, events and answers of the general way. Change both together:
+-- shortcuts_redis_test.go compares them.
 local cache = require('cache')
 
 local solos = {}
@@ -27,8 +30,8 @@ function solos.find(name)
 end
 
 function solos.drop(name, solo)
-  cache.shard.solos[name] = nil
-  cache.weight = cache.weight - solos.WEIGHT - #solo.content
+  local shard = cache.shard
+  shard.solos[name], shard.weight = nil, shard.weight - solos.WEIGHT - #solo.content
 end
 
 return solos

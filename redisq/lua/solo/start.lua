@@ -15,7 +15,7 @@ local redis, unpack = redis, unpack
 
 local begun, state_writes, lock_writes = {}, {}, {}
 
-local function needs_no_notice(deliver)
+local function wants_no_run_notices(deliver)
   local destination = require('outbox').destination(deliver)
   return not (destination.started or destination.preview_ms)
 end
@@ -29,7 +29,7 @@ return function(names, line, started, max_bytes)
     local name = names[i]
     local solo = not sessions[name] and known[name]
     local address = solo and not solo.fence and bytes < max_bytes and solo.header.address
-    if address and (address.deliver == '' or needs_no_notice(address.deliver)) then
+    if address and (address.deliver == '' or wants_no_run_notices(address.deliver)) then
       if taken == 0 then
         note, run_prefix, fences = state.note_start(now, worker), call.shard .. '-', turns.draw_fences(0)
         attach, count_out = call.attach, lines.count_out
@@ -55,7 +55,7 @@ return function(names, line, started, max_bytes)
     redis.call('HSET', keys.sessions, unpack(state_writes, 1, 2 * taken))
     redis.call('HSET', keys.locks, unpack(lock_writes, 1, 2 * taken))
     ledger.restamp()
-    cache.weight = cache.weight - bytes
+    cache.shard.weight = cache.shard.weight - bytes
     bell.changed(table.concat(begun, ' ', 1, taken))
   end
   return others, bytes
