@@ -1,7 +1,6 @@
 package diagnostics
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,13 +32,7 @@ type Check struct {
 	Fix   string // what to do about it, unless the level is OK
 }
 
-const (
-	oldestRedis = 7
-	// firstLedger follows the namespace in the key that holds a queue's format. It is the same for any number of shards.
-	firstLedger = ":{0.321}:ledger"
-)
-
-var errNoQueue = errors.New("no queue exists")
+const oldestRedis = 7
 
 // Doctor checks the Redis behind rdb and the fleet that uses it. It also
 // explains a Redis that cannot be reached, or that [redisq.Open] refuses.
@@ -52,7 +45,7 @@ func Doctor(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) [
 	workers, lanes, err := readFleet(ctx, rdb, cfg)
 	if err != nil {
 		fix := "No ingress or worker can start until this is put right."
-		if errors.Is(err, errNoQueue) {
+		if errors.Is(err, redisq.ErrNotFound) {
 			fix = "Check the namespace and the database. If they are right, start an ingress or a worker, which creates the queue."
 		}
 		return append(examineServers(servers), Check{"queue", Fail, err.Error(), fix})
@@ -62,11 +55,8 @@ func Doctor(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) [
 
 func readFleet(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) ([]redisq.Worker, []redisq.Lane, error) {
 	// Open would create a missing queue, and so fix its number of shards.
-	namespace := cmp.Or(cfg.Namespace, "laneq")
-	if n, err := rdb.Exists(ctx, namespace+firstLedger).Result(); err != nil {
-		return nil, nil, fmt.Errorf("looking for the namespace %q: %w", namespace, err)
-	} else if n == 0 {
-		return nil, nil, fmt.Errorf("%w under the namespace %q", errNoQueue, namespace)
+	if err := redisq.Exists(ctx, rdb, cfg); err != nil {
+		return nil, nil, err
 	}
 	cfg.Lanes, cfg.Retention = nil, redisq.Retention{}
 	q, err := redisq.Open(ctx, rdb, cfg)

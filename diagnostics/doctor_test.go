@@ -78,7 +78,7 @@ func TestDoctorCreatesNoQueue(t *testing.T) {
 	t.Parallel()
 	rdb := testredis.Client(t)
 	checks := diagnostics.Doctor(t.Context(), rdb, redisq.Config{Namespace: "bots"})
-	if last := checks[len(checks)-1]; last.Level != diagnostics.Fail || last.Text != `no queue exists under the namespace "bots"` {
+	if last := checks[len(checks)-1]; last.Level != diagnostics.Fail || !strings.Contains(last.Text, `namespace "bots": not found`) {
 		t.Errorf("%+v", checks)
 	}
 	if keys, err := rdb.Keys(t.Context(), "*").Result(); err != nil || len(keys) > 0 {

@@ -208,8 +208,8 @@ func (d *deliverer) attempt(serving context.Context, s *shard, delivery Delivery
 	case serving.Err() != nil:
 		outcome = claimed("deliver.retry", reasonToken(err), "0")
 	case verdict.kind == reject || left <= 0 || verdict.after > left:
-		d.queue.config.Logger.Warn("delivery set aside",
-			"destination", delivery.Destination, "session", delivery.Session, "delivery", delivery.ID, "error", err)
+		d.queue.config.Logger.Warn("delivery given up",
+			"kind", delivery.Kind, "destination", delivery.Destination, "session", delivery.Session, "delivery", delivery.ID, "error", err)
 		outcome = claimed("deliver.set_aside", reasonToken(err))
 	default:
 		wait := cmp.Or(max(verdict.after, 0), min(backoff(d.config.Backoff, maxDeliveryBackoff, delivery.Attempt-1), left))

@@ -159,6 +159,15 @@ func TestAnEvictingRedisIsRefusedEvenIfItHidesConfig(t *testing.T) {
 	}
 }
 
+func TestUnderSentinelAServerHasItsMastersAddress(t *testing.T) {
+	t.Parallel()
+	top := testredis.Sentinel(t, testredis.Setup{})
+	p := processOn(t, top, redisq.Config{})
+	if servers, err := p.Servers(p.ctx); err != nil || servers[0].Addr != top.Masters()[0].Addr {
+		t.Errorf("got %+v, %v", servers, err)
+	}
+}
+
 func TestNothingIsAcknowledgedBeforeAReplicaHasIt(t *testing.T) {
 	t.Parallel()
 	for name, start := range map[string]func(testing.TB, testredis.Setup) *testredis.Topology{

@@ -67,3 +67,11 @@ func TestAMalformedPageCursorIsRefused(t *testing.T) {
 		r.fails(err, redisq.ErrInvalid)
 	}
 }
+
+func TestAnIdleSessionHasNoLaneWhateverElseItKeeps(t *testing.T) {
+	r := newRig(t)
+	r.command("/queue followup")
+	r.busy(tenant("acme")).finish()
+	session := r.session(chat)
+	r.equal("phase, lane and tenant", []any{session.Phase, session.Lane, session.Tenant}, []any{redisq.PhaseIdle, "", ""})
+}

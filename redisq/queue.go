@@ -58,6 +58,19 @@ func Open(ctx context.Context, rdb redis.UniversalClient, cfg Config) (*Queue, e
 	return q, nil
 }
 
+// Exists returns nil if cfg's namespace has a queue, and [ErrNotFound] if [Open] would make one.
+func Exists(ctx context.Context, rdb redis.UniversalClient, cfg Config) error {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return err
+	}
+	found, err := rdb.Exists(ctx, newKeys(cfg.Namespace, 0, 1).shared("ledger")).Result()
+	if err == nil && found == 0 {
+		return fmt.Errorf("a queue in the namespace %q: %w", cfg.Namespace, ErrNotFound)
+	}
+	return unavailable(ctx, err)
+}
+
 func refuseEviction(ctx context.Context, rdb redis.UniversalClient) error {
 	servers, err := Servers(ctx, rdb)
 	if err != nil {

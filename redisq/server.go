@@ -34,6 +34,12 @@ func Servers(ctx context.Context, rdb redis.UniversalClient) ([]Server, error) {
 	cluster, ok := rdb.(*redis.ClusterClient)
 	if !ok {
 		server, err := describeServer(ctx, rdb)
+		// Under Sentinel go-redis has only this placeholder, so the master says where it was reached.
+		if server.Addr == "FailoverClient" {
+			if connection, err := rdb.ClientInfo(ctx).Result(); err == nil {
+				server.Addr = connection.LAddr
+			}
+		}
 		return []Server{server}, err
 	}
 	var mu sync.Mutex

@@ -79,9 +79,10 @@ end
 -- Answers "PHASE AT LANE TENANT WORKER ACCEPTED NOW WAITING CURSOR", a tab, the override, a tab, and the run.
 function read.session(name)
   local s = sessions.view(name)
-  local override = s.extra.override or {}
+  local override, has_turn = s.extra.override or {}, s.unfinished > 0
   return table.concat({
-    s.phase, format('%d', s.at), s.lane, s.tenant, s.worker, format('%d %d', s.accepted, call.now),
+    s.phase, format('%d', s.at), has_turn and s.lane or '', has_turn and s.tenant or '', s.worker,
+    format('%d %d', s.accepted, call.now),
     format('%d %d-%d', s.unfinished - (s.run and #runs.entries(s) or 0), math.max(s.born, call.now), s.events),
   }, ' ') .. '\t' .. table.concat({
     override.mode or '', override.window or '', override.cap or '', override.drop or '',
