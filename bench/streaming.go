@@ -18,6 +18,7 @@ const (
 	peakRuns     = "runs at once"
 	restarts     = "runs restarted"
 	memoryPerRun = "worker KB per run"
+	cpuPerWord   = "Redis CPU µs per word"
 	lagP50       = "word to reader, p50 ms"
 	lagP99       = "word to reader, p99 ms"
 )
@@ -29,7 +30,7 @@ func (b *bench) streaming(ctx context.Context) error {
 	}
 	b.report.addTable(fmt.Sprintf("Streaming: %s runs on one worker, a word every %d ms for %d s, %s readers",
 		formatNumber(b.runs), b.deltaMillis, b.streamSeconds, formatNumber(min(b.readers, b.runs))),
-		results, peakRuns, restarts, memoryPerRun, lagP50, lagP99)
+		results, peakRuns, restarts, memoryPerRun, cpuPerWord, lagP50, lagP99)
 	measured := results[0].Median
 	b.report.addTarget("Streaming: runs at once", measured[peakRuns], atLeast(float64(b.runs)))
 	b.report.addTarget("Streaming: runs restarted by a lost lease", measured[restarts], atMost(0))
@@ -75,7 +76,8 @@ func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 			return lane.Depth, err
 		})
 	})
-	if err := group.Wait(); err != nil {
+	cost, err := b.timeWork(ctx, b.runs*words, group.Wait)
+	if err != nil {
 		return nil, err
 	}
 
@@ -85,7 +87,7 @@ func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 	}
 	lag := latencyFigures(slices.Concat(lags...))
 	measured := figures{
-		peakRuns: float64(peak), restarts: float64(after.Ran - b.runs), lagP50: lag[p50], lagP99: lag[p99],
+		peakRuns: float64(peak), restarts: float64(after.Ran - b.runs), lagP50: lag[p50], lagP99: lag[p99], cpuPerWord: cost[redisCPU],
 		memoryPerRun: float64(after.PeakMemory-before.PeakMemory) / 1000 / float64(b.runs),
 	}
 	if after.Ran > b.runs {

@@ -70,6 +70,7 @@ func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	r.equal("message", full, formatMessage)
 
 	// The run whose worker died goes on with its steer and its store, then the summary, then the survivor.
+	r.list("deltas", r.deltas(), "streamed")
 	r.work(func(c *redisq.WorkerConfig) { c.Lanes = []string{"main", "paused"} })
 	resumed := r.next("running")
 	r.equal("attempt and steers", fmt.Sprint(resumed.Attempt, idsOf(resumed.Steers)), "2 [steer]")
@@ -133,6 +134,7 @@ func storeFormatOne(t *testing.T) {
 	running := r.start("running")
 	r.send("steer")
 	running.take("steer")
+	running.says("streamed")
 	r.ok(running.Save(r.ctx, "conversation", []byte("so far"), "running"))
 	r.sendAll([]string{"folded", "waiting"}, as(modes.Followup), capped(1, modes.DropSummarize))
 	worker.dies()

@@ -134,7 +134,7 @@ func agree(t *testing.T, what string, got, want []string) {
 // drawOp returns a random operation on a message's session, to be made for each driver.
 func drawOp(random *rand.Rand, m Message, earlier string) func(*driver) *op {
 	mode := []modes.Mode{modes.Steer, modes.Collect, modes.Followup, modes.SteerBacklog, modes.Interrupt}[random.IntN(5)]
-	kind := random.IntN(40)
+	kind := random.IntN(64)
 	return func(d *driver) *op {
 		ofRun := func(name string, args ...string) *op {
 			return sessionOp(name, m.Session, d.fences[m.Session]).with(args...)
@@ -142,7 +142,9 @@ func drawOp(random *rand.Rand, m Message, earlier string) func(*driver) *op {
 		others := []*op{
 			ofRun("run.take", "1", "0"),
 			ofRun("run.take", "1", "0"),
-			ofRun("run.emit", "model", "x", "delta", "0 running  text"),
+			ofRun("run.emit", "tool", "x", "tool", "0 running start search"),
+			ofRun("run.emit", "model", "x"),
+			sessionOp("run.emit", m.Session, "1", "model", "x", "delta", "0 running  stale"),
 			ofRun("finish.run", "", "broken", "", string(Failed)),
 			ofRun("finish.attempt", "", "again", "", "0", "3", "0"),
 			sessionOp("workers.recover", m.Session, "driver", "3"),
@@ -156,8 +158,10 @@ func drawOp(random *rand.Rand, m Message, earlier string) func(*driver) *op {
 		switch {
 		case kind < len(others):
 			return others[kind]
-		case kind < 23:
+		case kind < 25:
 			return sendOp(m, mode)
+		case kind < 50:
+			return ofRun("run.emit", "model", "x", "delta", "0 running  "+m.Text)
 		}
 		return ofRun("finish.completed", m.Text)
 	}
@@ -171,7 +175,7 @@ func TestTheCacheAndTheShortcutsChangeNoOutcome(t *testing.T) {
 	plain.hints = sessions
 
 	random, drawn := rand.New(rand.NewPCG(1, 1)), []Message{{Session: "a", ID: "first"}}
-	for step := range 400 {
+	for step := range 600 {
 		var fastBatch, plainBatch []*op
 		for range 1 + random.IntN(6) {
 			id, earlier := fmt.Sprint("m", len(drawn)), drawn[max(len(drawn)-1-random.IntN(8), 0)].ID
@@ -183,6 +187,7 @@ func TestTheCacheAndTheShortcutsChangeNoOutcome(t *testing.T) {
 			fastBatch, plainBatch, drawn = append(fastBatch, makeOp(fast)), append(plainBatch, makeOp(plain)), append(drawn, m)
 		}
 		what, recent := fmt.Sprint("step ", step), drawn[max(len(drawn)-30, 0):]
+		fast.shard.scriptsOnly.Store(random.IntN(4) == 0) // which writes behind the cache's back
 		if random.IntN(3) == 0 {
 			fast.do(fastBatch...)
 			plain.do(plainBatch...)

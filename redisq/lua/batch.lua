@@ -12,7 +12,10 @@ local pcall, unpack, sub = pcall, unpack, string.sub
 
 -- A shortcut sees the whole of a group first, and leaves false as the answer of those that it does not take.
 -- It returns how many it took. It runs outside pcall, so it must not fail for the sake of one session.
-local SHORTCUTS = { ['send.message'] = 'solo/accept', ['run.take'] = 'solo/take', ['finish.completed'] = 'solo/complete' }
+local SHORTCUTS = {
+  ['send.message'] = 'solo/accept', ['run.take'] = 'solo/take', ['finish.completed'] = 'solo/complete',
+  ['run.emit'] = 'streaming',
+}
 
 local kinds = memo(function(line)
   local name, file, entry, arity, declares, setting = string.match(line, '^(([%a_]+)%.([%a_]+)) (%d+) (%d) (.*)$')
@@ -81,7 +84,7 @@ return function(declared_keys, argv)
   local at, key, answer = call.FIRST_GROUP, keys.before_sessions, 1
   while at <= last do
     local kind, count = kinds[argv[at]], call.number[argv[at + 1]]
-    group.count, group.key, group.argument, group.answer = count, key, at + 1, answer
+    group.count, group.arity, group.key, group.argument, group.answer = count, kind.arity, key, at + 1, answer
     run_group(kind)
     at, key, answer = at + 2 + count * kind.arity, kind.declares and key + 3 * count or key, answer + count
   end

@@ -156,6 +156,15 @@ local function forget(s)
   end
 end
 
+-- Lets a shortcut change a session's stored state. It refuses if an operation of this call has the session in hand.
+function sessions.evict(name)
+  local s = cache.shard.sessions[name]
+  if s and not s.in_use then
+    forget(s)
+  end
+  return not (s and s.in_use)
+end
+
 call.at_end(function()
   local saved = false
   for i = 1, used do

@@ -17,10 +17,11 @@
 --   run         the started turn, until it is final (see runs.lua), or false
 --
 -- Of the full forms, IDLE, BUSY and WITH_RUN, each continues the one before, and `extra` comes last.
--- The short forms, which solo/ writes, put a note of what has happened in front of the previous state:
+-- The other forms, which the shortcuts write, put a note of what has happened in front of the previous state:
 --
---   ARRIVED   the time, the message's id, size and header, then an IDLE state
---   STARTED   the time, the worker and the fence, then an ARRIVED state
+--   ARRIVED     the time, the message's id, size and header, then an IDLE state
+--   STARTED     the time, the worker and the fence, then an ARRIVED state
+--   STREAMING   the run's progress, events and logged, who may go on, and "RUN ATTEMPT", then a WITH_RUN state
 local call = require('call')
 local codec = require('codec')
 local decimal = require('text').decimal
@@ -31,14 +32,14 @@ local pack, unpack, next, byte, sub = codec.pack, codec.unpack, next, string.byt
 
 local state = {}
 
-local IDLE, BUSY, WITH_RUN, ARRIVED, STARTED = 0, 1, 2, 3, 4
+local IDLE, BUSY, WITH_RUN, ARRIVED, STARTED, STREAMING = 0, 1, 2, 3, 4, 5
 local HEAD, COMMON, COUNTS, RUN_NUMBERS = '<Bd', '<BddddId', 'IdI', 'dI'
-local NOTE_OF_ARRIVAL, NOTE_OF_START = HEAD .. 'sss', HEAD .. 'ss'
+local NOTE_OF_ARRIVAL, NOTE_OF_START, STREAMED = HEAD .. 'sss', HEAD .. 'ss', HEAD .. 'dI'
 local BUSY_NUMBERS, ALL_NUMBERS = COMMON .. COUNTS, COMMON .. COUNTS .. RUN_NUMBERS
 local BUSY_REST, RUN_REST = '<' .. COUNTS .. 'ssssssss', '<' .. COUNTS .. RUN_NUMBERS .. 'ssssssssssssssss'
 
 state.NEW = pack(COMMON, IDLE, 0, 0, 0, 0, 0, 0)
-local IDLE_BYTE = byte(state.NEW)
+local IDLE_BYTE, STREAMING_BYTE = byte(state.NEW), byte(pack(HEAD, STREAMING, 0))
 
 function state.pack_idle(at, accepted, born, events, logged, tidy, extra)
   local packed = pack(COMMON, IDLE, at, accepted, born, events, logged, tidy)
@@ -62,12 +63,38 @@ function state.note_start(time, worker)
   return pack(HEAD, STARTED, time) .. worker .. '\0'
 end
 
+function state.writer(worker, fence, activity)
+  return worker .. ' ' .. fence .. ' ' .. activity
+end
+
+-- Returns nothing for a session whose next event needs the general way.
+local function note_streaming(s)
+  local details, r = s.extra.run, s.run
+  if s.extra.deltas and details and details.activity and s.phase == 'running' and s.tail_1 == '' then
+    return pack(STREAMED, STREAMING, details.progress, s.events, s.logged)
+      .. state.writer(s.worker, r.fence, details.activity) .. '\0' .. r.id .. ' ' .. r.attempt .. '\0'
+  end
+end
+
+-- Returns the writer, "RUN ATTEMPT", events, logged and where the numbers end, or nothing for any other form.
+function state.read_streaming(packed)
+  if packed and byte(packed) == STREAMING_BYTE then
+    local _, _, events, logged, numbers_end = unpack(STREAMED, packed)
+    local writer, attempt = unpack('<ss', packed, numbers_end)
+    return writer, attempt, events, logged, numbers_end
+  end
+end
+
+function state.restream(packed, numbers_end, events, logged)
+  return pack(STREAMED, STREAMING, call.now, events, logged) .. sub(packed, numbers_end)
+end
+
 -- Returns nothing if there is nothing to keep. Strings are joined by hand, which is faster than `pack`.
 function state.encode(s)
   local extra, r = next(s.extra) and codec.encode(s.extra) or '', s.run
   if r then
     local m = r.first
-    return pack(ALL_NUMBERS, WITH_RUN, s.at, s.accepted, s.born, s.events, s.logged, s.tidy,
+    return (note_streaming(s) or '') .. pack(ALL_NUMBERS, WITH_RUN, s.at, s.accepted, s.born, s.events, s.logged, s.tidy,
       s.unfinished, s.bytes, s.waiting, r.started, m.size)
       .. s.phase .. '\0' .. s.lane .. '\0' .. s.tenant .. '\0' .. s.window .. '\0' .. s.worker .. '\0' .. s.front .. '\0'
       .. s.tail_1 .. '\0' .. s.tail_2 .. '\0' .. r.id .. '\0' .. r.attempt .. '\0' .. r.failures .. '\0' .. r.fence .. '\0'
@@ -129,7 +156,16 @@ local function decode_started(s, packed)
   log.started(s, m.id, 1, decimal[math.max(time - m.arrival, 0)])
 end
 
-local DECODERS = { [byte(pack(HEAD, ARRIVED, 0))] = decode_arrived, [byte(pack(HEAD, STARTED, 0))] = decode_started }
+local function decode_streaming(s, packed)
+  local _, progress, events, logged, _, _, run_at = unpack(STREAMED .. 'ss', packed)
+  decode_full(s, packed, run_at)
+  s.extra.run.progress, s.events, s.logged = progress, events, logged
+end
+
+local DECODERS = {
+  [byte(pack(HEAD, ARRIVED, 0))] = decode_arrived, [byte(pack(HEAD, STARTED, 0))] = decode_started,
+  [STREAMING_BYTE] = decode_streaming,
+}
 
 -- Sets every field of `s`.
 function state.decode(s, packed)

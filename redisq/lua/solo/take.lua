@@ -2,12 +2,10 @@
 local call = require('call')
 local solos = require('solo/solos')
 
-local ARITY = 3
-
 return function(group)
   local taken = 0
   for i = 1, group.count do
-    local solo, fence = solos.find(group.names[i]), group.argv[group.argument + ARITY * (i - 1) + 1]
+    local solo, fence = solos.find(group.names[i]), group.argv[group.argument + group.arity * (i - 1) + 1]
     local alone = solo and solo.worker == call.caller and solo.fence == fence
     group.answers[group.answer + i], taken = alone and '0 ' or false, alone and taken + 1 or taken
   end
