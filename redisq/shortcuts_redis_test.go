@@ -259,3 +259,55 @@ func TestAQueueThatOthersWriteToDoesNotCostItsNeighbourTheCache(t *testing.T) {
 		t.Errorf("the claim started nothing: %q", a.line)
 	}
 }
+
+func (d *driver) delta(session, text string) *op {
+	return sessionOp("run.emit", session, d.fences[session], "model", "x", "delta", "0 running  "+text)
+}
+
+// stream starts a run in each session and logs a delta, after which further ones take the shortcut.
+func (d *driver) stream(sessions ...string) {
+	for _, session := range sessions {
+		d.claim([]*op{sendOp(Message{Session: session, ID: "x", Text: "x"}, modes.Followup)})
+		d.do(d.delta(session, "first"))
+	}
+}
+
+func TestADeltaForADamagedStateFailsAlone(t *testing.T) {
+	d := newDriver(t, RealServer(t), "laneq")
+	d.stream("before", "damaged", "after")
+	ctx, rdb, key := t.Context(), d.shard.queue.rdb, d.shard.keys.shared
+	rdb.HSet(ctx, key("sessions"), "damaged", rdb.HGet(ctx, key("sessions"), "damaged").Val()[:10])
+	rdb.HSet(ctx, key("ledger"), "stamp", "edited")
+
+	answers, err := d.newCall([]*op{d.delta("before", "second"), d.delta("damaged", "second"), d.delta("after", "second")}).execute(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if answers[0].err != nil || answers[1].err == nil || answers[2].err != nil {
+		t.Fatalf("only the second delta should fail: %v", answers)
+	}
+	for _, session := range []string{"before", "after"} {
+		a := d.do(sessionOp("read.events", session, "", ""))[0]
+		if !strings.HasSuffix(string(a.line), " 0 4") || strings.Count(fmt.Sprint(a.attached), "second") != 1 {
+			t.Errorf("events of %s: %s %q", session, a.line, a.attached)
+		}
+	}
+}
+
+func TestADeltaThatTakesTheShortcutCountsAsProgress(t *testing.T) {
+	d := newDriver(t, RealServer(t), "laneq")
+	d.stream("chat")
+	// The read leaves the session in the cache, which the delta must not leave stale.
+	progress := func() int64 {
+		line := string(d.do(sessionOp("read.session", "chat"))[0].line)
+		return number(strings.Split(line[strings.LastIndex(line, "\t"):], " ")[5])
+	}
+	first := progress()
+	for d.shard.queue.rdb.Time(t.Context()).Val().UnixMilli() == first {
+		time.Sleep(time.Millisecond)
+	}
+	d.do(d.delta("chat", "second"))
+	if second := progress(); second <= first {
+		t.Errorf("progress went from %d to %d", first, second)
+	}
+}

@@ -8,7 +8,7 @@ local log = require('log')
 local sessions = require('sessions')
 local state = require('state')
 
-local redis, unpack = redis, unpack
+local redis, unpack, pcall = redis, unpack, pcall
 
 -- The fence, the activity, the ids, and one event's type and details.
 local ARITY = 5
@@ -24,8 +24,8 @@ return function(group)
 
   for i = 1, group.count do
     local name, packed, at = names[i], states[i], group.argument + ARITY * (i - 1)
-    local writer, attempt, events, logged, numbers_end = state.read_streaming(packed)
-    local event = writer == state.writer(call.caller, argv[at + 1], argv[at + 2]) and not seen[name]
+    local readable, writer, attempt, events, logged, numbers_end = pcall(state.read_streaming, packed)
+    local event = readable and writer == state.writer(call.caller, argv[at + 1], argv[at + 2]) and not seen[name]
       and log.word(argv[at + 4], argv[at + 3], attempt, argv[at + 5])
     seen[name], answers[answer + i] = true, false
     if event and logged + #event <= call.retention.log_stride and sessions.evict(name) then
