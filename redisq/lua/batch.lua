@@ -7,21 +7,15 @@ local call = require('call')
 local keys = require('keys')
 local memo = require('memo')
 local sessions = require('sessions')
+local shortcuts = require('shortcuts')
 
 local pcall, unpack, sub = pcall, unpack, string.sub
-
--- A shortcut sees the whole of a group first, and leaves false as the answer of those that it does not take.
--- It returns how many it took. It runs outside pcall, so it must not fail for the sake of one session.
-local SHORTCUTS = {
-  ['send.message'] = 'solo/accept', ['run.take'] = 'solo/take', ['finish.completed'] = 'solo/complete',
-  ['run.emit'] = 'streaming',
-}
 
 local kinds = memo(function(line)
   local name, file, entry, arity, declares, setting = string.match(line, '^(([%a_]+)%.([%a_]+)) (%d+) (%d) (.*)$')
   local operation = require('ops/' .. file)[entry]
   return {
-    operation = setting ~= '' and operation(setting) or operation, shortcut = SHORTCUTS[name] and require(SHORTCUTS[name]),
+    operation = setting ~= '' and operation(setting) or operation, shortcut = shortcuts[name] and require(shortcuts[name]),
     arity = tonumber(arity), declares = declares == '1', setting = setting,
   }
 end)

@@ -12,7 +12,7 @@ local BUDGET, SHARD_WEIGHT = 8 * 1024 * 1024, 16 * 1024
 
 -- `shard` is the current call's, and `lasts` says whether the next call will see it. A shard has:
 --   ledger, decoded    the ledger's fields, and the tables decoded from them (see ledger.lua)
---   sessions, solos    by name (see sessions.lua and solo/solos.lua)
+--   sessions, solos    by name (see sessions.lua and shortcuts/solos.lua)
 --   lines              by lane (see lines.lua)
 --   weight             to which whoever keeps more than a little here adds its size
 local cache = { shard = false, lasts = false }

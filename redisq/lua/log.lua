@@ -89,13 +89,14 @@ function log.life(id, run, lane, arrival, started)
     'finished ' .. call.now_text .. ' ' .. id .. ' ' .. run .. ' 1 0 completed '
 end
 
--- Returns any other event of a run. `attempt` is "RUN ATTEMPT", and `details` "SEGMENT STATE REASON TEXT".
-function log.word(type, ids, attempt, details)
+-- `attempt` is "RUN ATTEMPT", and `details` is "SEGMENT STATE REASON TEXT".
+function log.format_run_event(type, ids, attempt, details)
   return type .. ' ' .. call.now_text .. ' ' .. ids .. ' ' .. attempt .. ' ' .. details
 end
 
+-- Logs any other event of the session's run.
 function log.run_event(s, type, ids, details)
-  log.append(s, log.word(type, ids, s.run.id .. ' ' .. s.run.attempt, details))
+  log.append(s, log.format_run_event(type, ids, s.run.id .. ' ' .. s.run.attempt, details))
 end
 
 -- Returns up to `count` events from a position that is not before the base.

@@ -7,7 +7,7 @@
 --   indexed               see session_lock.lua in the locks package
 --   dirty, has_news       whether to save it, and to tell its readers
 --   packed                true until its state is read, then the packed state, and false once that is decoded
---   solo                  what the shortcuts know of it (see solo/solos.lua), until it is saved
+--   solo                  what the shortcuts know of it (see shortcuts/solos.lua), until it is saved
 --   oldest, emptied       see inbox.lua
 local bell = require('bell')
 local buffer = require('buffer')
@@ -16,7 +16,8 @@ local call = require('call')
 local keys = require('keys')
 local ledger = require('ledger')
 local locks = require('locks')
-local solos = require('solo/solos')
+local notes = require('shortcuts/notes')
+local solos = require('shortcuts/solos')
 local state = require('state')
 
 local redis, unpack = redis, unpack
@@ -97,7 +98,7 @@ function sessions.view(name)
     read_enlisted()
   end
   if s.packed then
-    state.decode(s, s.packed)
+    notes.decode(s, s.packed)
     s.packed, s.indexed = false, s.worker
     if s.solo and not s.run then
       s.oldest.content = s.solo.content
@@ -114,7 +115,7 @@ function sessions.open(name)
 end
 
 local function save(s)
-  local packed = state.encode(s)
+  local packed = state.encode(s, s.run and notes.streaming(s))
   if packed then
     write(s.name, packed)
   else
@@ -156,13 +157,15 @@ local function forget(s)
   end
 end
 
--- Lets a shortcut change a session's stored state. It refuses if an operation of this call has the session in hand.
+-- Drops a session from the cache, so that a shortcut may change it in Redis. Returns false if this call has it in use.
 function sessions.evict(name)
   local s = cache.shard.sessions[name]
-  if s and not s.in_use then
+  if s and s.in_use then
+    return false
+  elseif s then
     forget(s)
   end
-  return not (s and s.in_use)
+  return true
 end
 
 call.at_end(function()

@@ -6,7 +6,7 @@ local lines = require('lines')
 local locks = require('locks')
 local schedule = require('schedule')
 local sessions = require('sessions')
-local start_solos = require('solo/start')
+local start_solos = require('shortcuts/start')
 local text = require('text')
 local turns = require('turns')
 

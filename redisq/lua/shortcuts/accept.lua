@@ -8,8 +8,9 @@ local inbox = require('inbox')
 local keys = require('keys')
 local ledger = require('ledger')
 local lines = require('lines')
+local notes = require('shortcuts/notes')
 local policies = require('policies')
-local solos = require('solo/solos')
+local solos = require('shortcuts/solos')
 local state = require('state')
 
 local redis, unpack, remove = redis, unpack, table.remove
@@ -46,7 +47,7 @@ return function(group, policy_line)
   local declared, key, argv, argument = group.keys, group.key, group.argv, group.argument
   local answers, answer = group.answers, group.answer
   local known, spare, line_of, needs_keys = cache.shard.solos, solos.spare, lines.of, not cache.lasts
-  local now, entry_prefix, note = call.now, call.now_text .. '-', state.note_arrival(call.now)
+  local now, entry_prefix, note = call.now, call.now_text .. '-', notes.begin_arrived(call.now)
   local max_size, taken, bytes, declined = math.min(policy.max_bytes, cache.MAX_CONTENT), 0, 0, {}
 
   for n = 1, found do

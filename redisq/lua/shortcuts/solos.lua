@@ -1,18 +1,14 @@
 -- The commonest life of a message: it finds its session idle, runs alone, and completes.
 --
--- The shortcuts in this folder take a whole batch through a step of that life, for a third of the general cost.
--- They store short states (see state.lua), and keep what the next step needs in the cache, as a "solo":
+-- The shortcuts accept, start, take and complete are the steps of that life, at a third of the general cost.
+-- Each keeps what the next one needs in the cache, as a "solo":
 --
 --   state, idle                    the session's packed state, now and before the message came
 --   id, entry, header, arrival     of the message
 --   content                        until it starts
 --   worker, fence, run, started    from then on
 --
--- They take only what they are sure of, and write nothing for the rest. Any other operation on the session, or the
--- loss of the cache, leaves it to the general way, which reads the short state.
---
--- For speed, they spell out again the records, events and answers of the general way. Change both together:
--- shortcuts_redis_test.go compares them.
+-- Any other operation on the session, or the loss of the cache, leaves it to the general way, which reads the notes.
 local cache = require('cache')
 
 local solos = {}

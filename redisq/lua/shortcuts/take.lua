@@ -1,6 +1,6 @@
 -- The shortcut for taking steering in ops/run.lua: nothing can be on offer to a solo.
 local call = require('call')
-local solos = require('solo/solos')
+local solos = require('shortcuts/solos')
 
 return function(group)
   local taken = 0

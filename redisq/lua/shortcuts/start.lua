@@ -8,7 +8,7 @@ local digits = require('text').digits
 local keys = require('keys')
 local ledger = require('ledger')
 local lines = require('lines')
-local state = require('state')
+local notes = require('shortcuts/notes')
 local turns = require('turns')
 
 local redis, unpack = redis, unpack
@@ -31,7 +31,7 @@ return function(names, line, started, max_bytes)
     local address = solo and not solo.fence and bytes < max_bytes and solo.header.address
     if address and (address.deliver == '' or wants_no_run_notices(address.deliver)) then
       if taken == 0 then
-        note, run_prefix, fences = state.note_start(now, worker), call.shard .. '-', turns.draw_fences(0)
+        note, run_prefix, fences = notes.begin_started(now, worker), call.shard .. '-', turns.draw_fences(0)
         attach, count_out = call.attach, lines.count_out
       end
       taken = taken + 1

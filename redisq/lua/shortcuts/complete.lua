@@ -9,7 +9,7 @@ local keys = require('keys')
 local ledger = require('ledger')
 local lines = require('lines')
 local log = require('log')
-local solos = require('solo/solos')
+local solos = require('shortcuts/solos')
 local state = require('state')
 
 local redis, unpack = redis, unpack
