@@ -70,20 +70,20 @@ func workChannel(namespace string) string   { return namespace + ":work" }
 func eventsChannel(namespace string) string { return namespace + ":events" }
 
 // luaKeys is the Lua module "keys", which names a call's keys: the shard's, the caller's two, then the sessions'.
-// name_at is where the session's name starts in the first of its keys.
+// first_session is the index of the first of those, and name_at is where a session's name starts in its inbox's key.
 func luaKeys() string {
 	n, assignments := len(shardKeyNames), ""
 	for i, name := range shardKeyNames {
 		assignments += fmt.Sprintf("    keys.%s = declared[%d]\n", name, i+1)
 	}
-	return fmt.Sprintf(`local keys = { before_sessions = %d }
+	return fmt.Sprintf(`local keys = { first_session = %d }
 function keys.bind(declared)
   if keys.%s ~= declared[1] then
 %s    keys.name_at = #declared[1] + %d
   end
   keys.call, keys.lease = declared[%d], declared[%d]
 end
-return keys`, n+2, shardKeyNames[0], assignments, len(sessionKeyNames[0])-len(shardKeyNames[0])+1, n+1, n+2)
+return keys`, n+3, shardKeyNames[0], assignments, len(sessionKeyNames[0])-len(shardKeyNames[0])+1, n+1, n+2)
 }
 
 const clusterSlots = 16384

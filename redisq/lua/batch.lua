@@ -20,8 +20,11 @@ local kinds = memo(function(line)
   }
 end)
 
--- The group in hand. Its i-th operation has names[i], the three keys after keys[key + 3 * i - 3], its arguments
--- after argv[argument + arity * (i - 1)], and answers[answer + i].
+-- The group in hand, of `count` operations.
+--   names[i]                the i-th one's session
+--   keys[first_key]         the first one's inbox, then its log and records, then the next one's three
+--   argv[first_argument]    the first one's `arity` arguments, then the next one's
+--   answers[answered + i]   the i-th one's answer, or false or nil while it has none
 local group = { names = {} }
 
 local function failure(err)
@@ -29,29 +32,30 @@ local function failure(err)
 end
 
 local function name_sessions()
-  local names, declared, key, name_at = group.names, group.keys, group.key - 2, keys.name_at
+  local names, declared, key, name_at = group.names, group.keys, group.first_key, keys.name_at
   for i = 1, group.count do
-    names[i] = sub(declared[key + 3 * i], name_at)
+    names[i] = sub(declared[key], name_at)
+    key = key + 3
   end
 end
 
 local function run_unanswered(kind)
   local operation, arity, names = kind.operation, kind.arity, kind.declares and group.names
-  local argv, answers, answer, last = group.argv, group.answers, group.answer, group.argument
+  local argv, argument, answers, answered = group.argv, group.first_argument, group.answers, group.answered
   for i = 1, group.count do
-    last = last + arity
-    if not answers[answer + i] then
+    if not answers[answered + i] then
       local ok, line
       if names then
-        ok, line = pcall(operation, names[i], unpack(argv, last - arity + 1, last))
+        ok, line = pcall(operation, names[i], unpack(argv, argument, argument + arity - 1))
       else
-        ok, line = pcall(operation, unpack(argv, last - arity + 1, last))
+        ok, line = pcall(operation, unpack(argv, argument, argument + arity - 1))
       end
-      answers[answer + i] = ok and (line or '') or failure(line)
+      answers[answered + i] = ok and (line or '') or failure(line)
       if call.attached > call.sealed then
-        call.seal(answer + i - 1)
+        call.seal(answered + i - 1)
       end
     end
+    argument = argument + arity
   end
 end
 
@@ -71,16 +75,16 @@ return function(declared_keys, argv)
   local answers, last = { call.sequence }, #argv
   group.keys, group.argv, group.answers = declared_keys, argv, answers
   if call.hints > 0 then
-    group.key, group.count, group.answer = keys.before_sessions + 3 * call.declared, call.hints, 1
+    group.first_key, group.count, group.answered = keys.first_session + 3 * call.declared, call.hints, 1
     name_sessions()
     sessions.declare(group)
   end
-  local at, key, answer = call.FIRST_GROUP, keys.before_sessions, 1
+  local at, key, answered = call.FIRST_GROUP, keys.first_session, 1
   while at <= last do
     local kind, count = kinds[argv[at]], call.number[argv[at + 1]]
-    group.count, group.arity, group.key, group.argument, group.answer = count, kind.arity, key, at + 1, answer
+    group.count, group.arity, group.first_key, group.first_argument, group.answered = count, kind.arity, key, at + 2, answered
     run_group(kind)
-    at, key, answer = at + 2 + count * kind.arity, kind.declares and key + 3 * count or key, answer + count
+    at, key, answered = at + 2 + count * kind.arity, kind.declares and key + 3 * count or key, answered + count
   end
   group.keys, group.argv, group.answers = false, false, false
   return answers

@@ -72,12 +72,13 @@ end
 
 -- Gives their keys to the sessions of a group (see batch.lua) whose operations are unanswered.
 function sessions.declare(group)
-  local names, declared, key, answers, answer = group.names, group.keys, group.key, group.answers, group.answer
+  local names, declared, key, answers, answered = group.names, group.keys, group.first_key, group.answers, group.answered
   for i = 1, group.count do
-    if not answers[answer + i] then
-      local s, last = enlist(names[i]), key + 3 * i
-      s.inbox, s.log, s.records = declared[last - 2], declared[last - 1], declared[last]
+    if not answers[answered + i] then
+      local s = enlist(names[i])
+      s.inbox, s.log, s.records = declared[key], declared[key + 1], declared[key + 2]
     end
+    key = key + 3
   end
   read_enlisted()
 end

@@ -1,5 +1,5 @@
 -- A shortcut takes the commonest case of an operation through a whole group at once (see batch.lua), without decoding
--- a session. It stores a note instead (see shortcuts/notes.lua), and leaves all other cases to the general way in ops/.
+-- a session, for which notes stand in (see shortcuts/notes.lua). It leaves all other cases to the general way in ops/.
 --
 -- Each one:
 --   takes only what it is sure of, and writes nothing for the rest

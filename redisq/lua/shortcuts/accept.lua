@@ -21,10 +21,10 @@ local candidates, names, writes = {}, {}, {}
 -- Lists the sessions that may be idle, with their places in the group. The cache has only busy ones.
 local function find_candidates(group)
   local sessions, known, found = cache.shard.sessions, cache.shard.solos, 0
-  local all, answers, answer = group.names, group.answers, group.answer
+  local all, answers, answered = group.names, group.answers, group.answered
   for i = 1, group.count do
     local name = all[i]
-    answers[answer + i] = false
+    answers[answered + i] = false
     if not (sessions[name] or known[name]) then
       found = found + 1
       candidates[found], names[found] = i, name
@@ -44,15 +44,17 @@ return function(group, policy_line)
     return 0
   end
   local states, try = redis.call('HMGET', keys.sessions, unpack(names, 1, found)), redis.pcall
-  local declared, key, argv, argument = group.keys, group.key, group.argv, group.argument
-  local answers, answer = group.answers, group.answer
+  local declared, first_key, argv, first_argument = group.keys, group.first_key, group.argv, group.first_argument
+  local answers, answered = group.answers, group.answered
   local known, spare, line_of, needs_keys = cache.shard.solos, solos.spare, lines.of, not cache.lasts
   local now, entry_prefix, note = call.now, call.now_text .. '-', notes.begin_arrived(call.now)
   local max_size, taken, bytes, declined = math.min(policy.max_bytes, cache.MAX_CONTENT), 0, 0, {}
 
   for n = 1, found do
     local i, name, idle = candidates[n], names[n], states[n] or NEW
-    local content, stream, records = argv[argument + i], declared[key + 3 * i - 2], declared[key + 3 * i]
+    local earlier = i - 1
+    local content, key = argv[first_argument + earlier], first_key + 3 * earlier
+    local stream, records = declared[key], declared[key + 2]
     local accepted, events = read_idle(idle)
     local id, header = parse(content)
     local address, size = header.address, #content
@@ -75,7 +77,7 @@ return function(group, policy_line)
       end
       join(name, line, address.tenant, needs_keys)
       taken, bytes = taken + 1, bytes + size
-      names[taken], writes[2 * taken - 1], writes[2 * taken], answers[answer + i] = name, name, packed, entry
+      names[taken], writes[2 * taken - 1], writes[2 * taken], answers[answered + i] = name, name, packed, entry
     end
   end
 

@@ -18,23 +18,23 @@ local read_idle, pack_idle, life = state.read_idle, state.pack_idle, log.life
 local ended, ends, writes, inboxes = {}, {}, {}, {}
 
 return function(group)
-  local names, declared, key, argv, argument = group.names, group.keys, group.key, group.argv, group.argument
-  local answers, answer, sessions, known = group.answers, group.answer, cache.shard.sessions, cache.shard.solos
+  local names, declared, key, argv, argument = group.names, group.keys, group.first_key, group.argv, group.first_argument
+  local answers, answered, sessions, known = group.answers, group.answered, cache.shard.sessions, cache.shard.solos
   local now, now_text, worker, spare, line_of, try = call.now, call.now_text, call.caller, solos.spare, lines.of, redis.pcall
   local expires, log_stride, taken = now + call.retention.shortest, call.retention.log_stride, 0
 
   for i = 1, group.count do
-    local name, fence, reply = names[i], argv[argument + 2 * i - 1], argv[argument + 2 * i]
+    local name, fence, reply = names[i], argv[argument], argv[argument + 1]
     local solo = not sessions[name] and known[name]
     local header = solo and solo.worker == worker and solo.fence == fence and solo.header
-    answers[answer + i] = false
+    answers[answered + i] = false
     if header and header.address.deliver == '' then
       local id, run, arrival, lane = solo.id, solo.run, solo.arrival, header.address.lane
       local _, events, born, logged, tidy, extra = read_idle(solo.idle)
       local queued, started, finished = life(id, run, lane, arrival, solo.started)
       logged = logged + #queued + #started + #finished
       local record = 'completed ' .. solo.entry .. ' ' .. header.mode .. '   ' .. now_text .. ' ' .. run .. ' 1  ' .. reply
-      local stream, log_key, records = declared[key + 3 * i - 2], declared[key + 3 * i - 1], declared[key + 3 * i]
+      local stream, log_key, records = declared[key], declared[key + 1], declared[key + 2]
       if logged <= log_stride and try('HSET', records, id, record) == 0 then
         try('RPUSH', log_key, queued, started, finished)
         if tidy == 0 or tidy > expires then
@@ -46,9 +46,10 @@ return function(group)
         local at = 2 * taken
         born = events == 0 and arrival or born
         writes[at - 1], writes[at] = name, pack_idle(now, arrival, born, events + 3, logged, tidy, extra)
-        ended[taken], ends[at - 1], ends[at], inboxes[taken], answers[answer + i] = name, name, id, stream, ''
+        ended[taken], ends[at - 1], ends[at], inboxes[taken], answers[answered + i] = name, name, id, stream, ''
       end
     end
+    key, argument = key + 3, argument + 2
   end
 
   if taken > 0 then
