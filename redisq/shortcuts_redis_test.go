@@ -311,3 +311,18 @@ func TestADeltaThatTakesTheShortcutCountsAsProgress(t *testing.T) {
 		t.Errorf("progress went from %d to %d", first, second)
 	}
 }
+
+func TestASendToADamagedStateFailsAlone(t *testing.T) {
+	d := newDriver(t, RealServer(t), "laneq")
+	send := func(session string) *op { return sendOp(Message{Session: session, ID: "a", Text: "a"}, modes.Followup) }
+	d.do(send("opens-the-lane"))
+	d.shard.queue.rdb.HSet(t.Context(), d.shard.keys.shared("sessions"), "damaged", "\x00cut")
+
+	answers, err := d.newCall([]*op{send("before"), send("damaged"), send("after")}).execute(t.Context())
+	if err != nil || answers[0].err != nil || answers[1].err == nil || answers[2].err != nil {
+		t.Fatalf("only the second send should fail: %v, %v", answers, err)
+	}
+	if runs := d.claim(nil); len(runs) != 3 {
+		t.Errorf("the claim started %q", runs)
+	}
+}

@@ -13,7 +13,7 @@ local policies = require('policies')
 local solos = require('shortcuts/solos')
 local state = require('state')
 
-local redis, unpack, remove = redis, unpack, table.remove
+local redis, unpack, pcall, remove = redis, unpack, pcall, table.remove
 local parse, join, read_idle, NEW, LONG_LINE = inbox.parse, lines.join, state.read_idle, state.NEW, inbox.LONG_LINE
 
 local candidates, names, writes = {}, {}, {}
@@ -55,11 +55,11 @@ return function(group, policy_line)
     local earlier = i - 1
     local content, key = argv[first_argument + earlier], first_key + 3 * earlier
     local stream, records = declared[key], declared[key + 2]
-    local accepted, events = read_idle(idle)
+    local readable, accepted, events = pcall(read_idle, idle)
     local id, header = parse(content)
     local address, size = header.address, #content
     local line = line_of[address.lane]
-    local entry = accepted and accepted <= now and size <= max_size and line and address.task == ''
+    local entry = readable and accepted and accepted <= now and size <= max_size and line and address.task == ''
       and (address.deliver == '' or wants_no_queued_notice(address.deliver)) and not (known[name] or declined[name])
       and entry_prefix .. decimal[events]
     if not entry or try('HSETNX', records, id, 'waiting ' .. entry .. header.waiting_record) ~= 1 then
