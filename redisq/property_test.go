@@ -257,9 +257,10 @@ func (s *sequence) windUp() {
 		}
 	}
 	s.list("dead letters", slices.Sorted(slices.Values(s.dead())), slices.Sorted(slices.Values(failed))...)
-	lanes, err := s.Lanes(s.ctx)
-	s.ok(err)
-	for _, lane := range lanes {
-		s.equal("active, ready and depth of "+lane.Name, []int{lane.Active, lane.Ready, lane.Depth}, []int{0, 0, 0})
+	for _, name := range []string{"main", "side"} {
+		// A dead worker's slots are freed a call after its runs are recovered.
+		s.until("the slots of "+name+" are free", func() bool { return s.lane(name).Active == 0 })
+		lane := s.lane(name)
+		s.equal("ready and depth of "+name, []int{lane.Ready, lane.Depth}, []int{0, 0})
 	}
 }
