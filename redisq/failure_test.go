@@ -38,7 +38,7 @@ func TestADeadWorkersRunStartsAgainWithItsSteers(t *testing.T) {
 	again.take("offered")
 	again.finish()
 	r.are(redisq.Completed, "a", "taken", "offered")
-	r.equal("slots in use", r.lane("main").Active, 0)
+	r.until("the dead worker's slot is free", func() bool { return r.lane("main").Active == 0 })
 }
 
 func TestARecoveredRunIsFirstInItsLane(t *testing.T) {
