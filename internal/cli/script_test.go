@@ -48,16 +48,16 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// until PATTERN COMMAND... runs the command until its output matches.
+// until PATTERN COMMAND... runs the command until it succeeds and its output matches.
 func until(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		ts.Check(ts.Exec(args[1], args[2:]...))
-		if pattern.MatchString(ts.ReadFile("stdout")) {
+		err := ts.Exec(args[1], args[2:]...)
+		if err == nil && pattern.MatchString(ts.ReadFile("stdout")) {
 			return
 		}
 		if time.Now().After(deadline) {
-			ts.Fatalf("no match for %s", args[0])
+			ts.Fatalf("no match for %s; the last run gave the error %v", args[0], err)
 		}
 	}
 }
