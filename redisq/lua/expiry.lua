@@ -6,17 +6,23 @@ local decimal = require('text').decimal
 local expiry = {}
 
 local bookings = buffer.sorted_set('tidy')
-expiry.bookings = bookings
 
 -- Books a time, or nothing, in place of a session's booking.
 function expiry.book(s, time)
   s.tidy, bookings[s.name] = time or 0, time and decimal[time] or false
 end
 
-function expiry.no_later_than(s, time)
-  if s.tidy == 0 or s.tidy > time then
-    expiry.book(s, time)
+-- Books a time unless an earlier one is booked already. Returns the booking that stands.
+function expiry.earlier(name, booked, time)
+  if booked ~= 0 and booked <= time then
+    return booked
   end
+  bookings[name] = decimal[time]
+  return time
+end
+
+function expiry.no_later_than(s, time)
+  s.tidy = expiry.earlier(s.name, s.tidy, time)
 end
 
 -- Books the time when the first of what is being written now will expire.

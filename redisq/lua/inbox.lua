@@ -36,9 +36,7 @@ end
 -- What follows the id in a header is the same for most messages of a session.
 local headers = memo(function(line)
   local mode, window, address = match(line, '^([^ ]*) ([^ ]*) (.*)')
-  address = addresses[address]
-  local waiting_record = ' ' .. mode .. '  ' .. address.task .. '     ' -- see records.lua
-  return { line = line, mode = mode, window = window, address = address, waiting_record = waiting_record }
+  return { line = line, mode = mode, window = window, address = addresses[address] }
 end)
 inbox.headers = headers
 

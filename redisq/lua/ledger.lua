@@ -36,8 +36,9 @@ function ledger.add(field, amount)
   return sum
 end
 
+-- Has the call end with a new stamp, as any change to the ledger does.
 function ledger.restamp()
-  cache.shard.ledger.stamp, changed.stamp = call.stamp(), true
+  changed.stamp = true
 end
 
 -- Lists what follows a prefix in the fields that have it.
@@ -68,10 +69,10 @@ function ledger.tables(prefix)
 end
 
 call.at_end(function()
-  if not changed.stamp and next(changed) then
-    ledger.restamp()
-  end
   local fields = cache.shard.ledger
+  if next(changed) then
+    fields.stamp, changed.stamp = call.stamp(), true
+  end
   for field in pairs(changed) do
     local value = fields[field]
     if value then

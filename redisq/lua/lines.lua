@@ -12,7 +12,7 @@ local decimal = require('text').decimal
 local digits = require('text').digits
 local keys = require('keys')
 local ledger = require('ledger')
-local share_of = require('tenants')
+local tenant_share = require('tenants')
 
 local lines = {}
 
@@ -80,6 +80,10 @@ function lines.create(name)
   end
 end
 
+local function share_of(line, tenant)
+  return tenant == '' and line.untenanted or tenant_share(line.name, tenant)
+end
+
 local function place_lone(line)
   if line.lone then
     places[line.lone], line.lone = digits(line.base + line.lone_ticket), false
@@ -88,7 +92,7 @@ end
 
 -- Puts a session in line. If a worker must declare its keys to start it, workers are told its name.
 function lines.join(name, line, tenant, needs_keys, at_front)
-  local share, ticket, ready = tenant == '' and line.untenanted or share_of(line.name, tenant), 0, line.ready
+  local share, ticket, ready = share_of(line, tenant), 0, line.ready
   if not at_front then
     ticket = (share.ready > 0 and share.last > line.clock and share.last or line.clock) + 1
     share.last = ticket
@@ -108,7 +112,7 @@ end
 
 -- Accounts for a session that `pop` has taken out.
 function lines.count_out(line, tenant)
-  local share = tenant == '' and line.untenanted or share_of(line.name, tenant)
+  local share = share_of(line, tenant)
   share.ready = share.ready > 0 and share.ready - 1 or 0
   line.ready = line.ready > 0 and line.ready - 1 or 0
 end

@@ -63,30 +63,38 @@ local function defer(s, event, at)
   s.events, s.logged, s.has_news = events + 1, s.logged + #event, true
 end
 
+local function queued(at, id)
+  return 'queued ' .. decimal[at] .. ' ' .. id
+end
+
+local function started(at, ids, run, attempt, lane, waited)
+  return 'started ' .. decimal[at] .. ' ' .. ids .. ' ' .. run .. ' ' .. attempt .. ' 0 running  ' .. lane .. ' ' .. waited
+end
+
+local function finished(ids, run, attempt, state, reason)
+  return 'finished ' .. call.now_text .. ' ' .. ids .. ' ' .. run .. ' ' .. attempt .. ' 0 ' .. state .. ' ' .. reason
+end
+
 -- It leaves room in the tail for a start.
 function log.queued(s, id, at)
   local write = s.tail_1 == '' and defer or log.append
-  write(s, 'queued ' .. decimal[at] .. ' ' .. id, at)
+  write(s, queued(at, id), at)
 end
 
 -- The start of one message needs none of the session's keys. That of many would burden the state.
 function log.started(s, ids, count, waited)
-  local write, run = count == 1 and defer or log.append, s.run
-  write(s, 'started ' .. decimal[s.at] .. ' ' .. ids .. ' ' .. run.id .. ' ' .. run.attempt .. ' 0 running  '
-    .. s.lane .. ' ' .. waited, s.at)
+  local write = count == 1 and defer or log.append
+  write(s, started(s.at, ids, s.run.id, s.run.attempt, s.lane, waited), s.at)
 end
 
 function log.finished(s, ids, state, reason)
-  log.append(s, 'finished ' .. call.now_text .. ' ' .. ids .. ' ' .. s.run.id .. ' ' .. s.run.attempt .. ' 0 '
-    .. state .. ' ' .. reason)
+  log.append(s, finished(ids, s.run.id, s.run.attempt, state, reason))
 end
 
 -- Returns those three events for a message that has just completed alone, at the first attempt.
-function log.life(id, run, lane, arrival, started)
-  return 'queued ' .. decimal[arrival] .. ' ' .. id,
-    'started ' .. decimal[started] .. ' ' .. id .. ' ' .. run .. ' 1 0 running  ' .. lane .. ' '
-      .. decimal[started > arrival and started - arrival or 0],
-    'finished ' .. call.now_text .. ' ' .. id .. ' ' .. run .. ' 1 0 completed '
+function log.life(id, run, lane, arrival, start)
+  local waited = decimal[start > arrival and start - arrival or 0]
+  return queued(arrival, id), started(start, id, run, '1', lane, waited), finished(id, run, '1', 'completed', '')
 end
 
 -- `attempt` is "RUN ATTEMPT", and `details` is "SEGMENT STATE REASON TEXT".

@@ -32,9 +32,19 @@ function records.put(s, id, r)
   }, ' '))
 end
 
+function records.waiting(entry, mode, task)
+  return 'waiting ' .. entry .. ' ' .. mode .. '  ' .. task .. '     '
+end
+
+-- Returns the record of something that ends now.
+function records.final(state, entry, mode, flags, task, run, attempt, reason, payload)
+  return state .. ' ' .. entry .. ' ' .. mode .. ' ' .. flags .. ' ' .. task .. ' ' .. call.now_text .. ' '
+    .. run .. ' ' .. attempt .. ' ' .. reason .. ' ' .. payload
+end
+
 -- Stores the record of something that never was in the inbox.
 function records.put_final(s, id, state, reason, payload)
-  redis.call('HSET', s.records, id, state .. '     ' .. call.now_text .. '   ' .. reason .. ' ' .. payload)
+  redis.call('HSET', s.records, id, records.final(state, '', '', '', '', '', '', reason, payload))
 end
 
 function records.has_flag(r, flag)
@@ -70,7 +80,7 @@ end
 
 -- Takes a message's id, unless the session has seen it.
 function records.create(s, m)
-  local line = 'waiting ' .. m.entry .. ' ' .. m.mode .. '  ' .. m.address.task .. '     '
+  local line = records.waiting(m.entry, m.mode, m.address.task)
   if redis.call('HSETNX', s.records, m.id, line) == 0 then
     if records.get(s, m.id) then
       return false
@@ -94,8 +104,8 @@ end
 
 -- `run` is nil for a message that never ran.
 function records.finish(s, m, state, flags, run, reason, reply)
-  redis.call('HSET', s.records, m.id, state .. ' ' .. m.entry .. ' ' .. m.mode .. ' ' .. flags .. ' ' .. m.address.task .. ' '
-    .. call.now_text .. ' ' .. (run and run.id or '') .. ' ' .. (run and run.attempt or '') .. ' ' .. reason .. ' ' .. reply)
+  redis.call('HSET', s.records, m.id,
+    records.final(state, m.entry, m.mode, flags, m.address.task, run and run.id or '', run and run.attempt or '', reason, reply))
   bell.ended(s.name .. ' ' .. m.id)
   count(state, 1)
 end

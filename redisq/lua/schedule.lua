@@ -42,9 +42,7 @@ function schedule.is_at_hand(s)
 end
 
 function schedule.ready(s, at_front)
-  if s.phase ~= 'idle' then
-    schedule.withdraw(s)
-  end
+  schedule.withdraw(s)
   s.phase, s.at = 'ready', call.now
   local needs_keys = not (cache.lasts and schedule.is_at_hand(s) and s.oldest.size <= cache.MAX_CONTENT)
   lines.join(s.name, lines.of[s.lane], s.tenant, needs_keys, at_front)
@@ -62,10 +60,7 @@ end
 
 -- Returns the first message of the next turn: whatever is in front, then a summary, then the oldest.
 function schedule.head(s)
-  local oldest = s.oldest
-  if oldest and oldest.entry == s.front then
-    return oldest
-  elseif s.front ~= '' then
+  if s.front ~= '' then
     return inbox.get(s, (string.match(s.front, '^[^,]*')))
   elseif s.extra.folded then
     return inbox.get(s, s.extra.folded[1])

@@ -170,12 +170,11 @@ function sessions.evict(name)
 end
 
 call.at_end(function()
-  local saved = false
   for i = 1, used do
     local s = in_use[i]
     if s.dirty then
       save(s)
-      saved = true
+      ledger.restamp()
     end
     in_use[i], s.in_use, s.inbox, s.log, s.records = false, false, false, false, false
     if s.packed or s.solo or s.unfinished == 0 then
@@ -185,9 +184,6 @@ call.at_end(function()
     end
   end
   used = 0
-  if saved then
-    ledger.restamp()
-  end
 end)
 
 return sessions

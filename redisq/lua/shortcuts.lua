@@ -6,7 +6,7 @@
 --   leaves alone a session that the general way has in hand, so that the session's operations keep their order
 --   writes to Redis at once, with a new stamp (see cache.lua)
 --   runs outside pcall, so it must not fail for the sake of one session
---   spells out again the general way's records, events and answers. Change both: shortcuts_redis_test.go compares them.
+--   gives the general way's records, events and answers: shortcuts_redis_test.go compares them.
 --
 -- These get a group and its setting, answer the operations that they take, and return how many those were.
 -- shortcuts/start.lua is not among them: a claim learns its sessions as it runs, so ops/claim.lua calls that one.

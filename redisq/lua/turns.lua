@@ -95,7 +95,7 @@ end
 function turns.attach(s, messages)
   local first = messages[1]
   if first and not messages[2] then
-    call.attach(first.content or inbox.content(s, first))
+    call.attach(inbox.content(s, first))
     first.content = false
     return first.entry, first.size
   end
@@ -117,7 +117,7 @@ function turns.start(s, head, fence)
     waited = call.now - s.at
   else
     messages, in_turn = form(s, head, fence)
-    waited = call.now - (head.arrival or inbox.arrival(head))
+    waited = call.now - inbox.arrival(head)
   end
   -- This fails if a message has been deleted, and the session must then still be reserved.
   local entries, size = turns.attach(s, messages)

@@ -12,6 +12,7 @@ local notes = require('shortcuts/notes')
 local policies = require('policies')
 local solos = require('shortcuts/solos')
 local state = require('state')
+local waiting_record = require('records').waiting
 
 local redis, unpack, pcall, remove = redis, unpack, pcall, table.remove
 local parse, join, read_idle, NEW, LONG_LINE = inbox.parse, lines.join, state.read_idle, state.NEW, inbox.LONG_LINE
@@ -62,7 +63,7 @@ return function(group, policy_line)
     local entry = readable and accepted and accepted <= now and size <= max_size and line and address.task == ''
       and (address.deliver == '' or wants_no_queued_notice(address.deliver)) and not (known[name] or declined[name])
       and entry_prefix .. decimal[events]
-    if not entry or try('HSETNX', records, id, 'waiting ' .. entry .. header.waiting_record) ~= 1 then
+    if not entry or try('HSETNX', records, id, waiting_record(entry, header.mode, '')) ~= 1 then
       declined[name] = true -- or a later message would overtake this one
     elseif try('XADD', stream, entry, 'm', content) ~= entry then
       redis.call('HDEL', records, id)

@@ -3,8 +3,8 @@ local bell = require('bell')
 local cache = require('cache')
 local call = require('call')
 local count = require('totals')
-local decimal = require('text').decimal
 local expiry = require('expiry')
+local final_record = require('records').final
 local keys = require('keys')
 local ledger = require('ledger')
 local lines = require('lines')
@@ -19,13 +19,13 @@ local ended, ends, writes, inboxes = {}, {}, {}, {}
 
 return function(group)
   local names, declared, key, argv, argument = group.names, group.keys, group.first_key, group.argv, group.first_argument
-  local answers, answered, sessions, known = group.answers, group.answered, cache.shard.sessions, cache.shard.solos
-  local now, now_text, worker, spare, line_of, try = call.now, call.now_text, call.caller, solos.spare, lines.of, redis.pcall
+  local answers, answered, known = group.answers, group.answered, cache.shard.solos
+  local now, worker, spare, line_of, try = call.now, call.caller, solos.spare, lines.of, redis.pcall
   local expires, log_stride, taken = now + call.retention.shortest, call.retention.log_stride, 0
 
   for i = 1, group.count do
     local name, fence, reply = names[i], argv[argument], argv[argument + 1]
-    local solo = not sessions[name] and known[name]
+    local solo = solos.find(name)
     local header = solo and solo.worker == worker and solo.fence == fence and solo.header
     answers[answered + i] = false
     if header and header.address.deliver == '' then
@@ -33,13 +33,11 @@ return function(group)
       local _, events, born, logged, tidy, extra = read_idle(solo.idle)
       local queued, started, finished = life(id, run, lane, arrival, solo.started)
       logged = logged + #queued + #started + #finished
-      local record = 'completed ' .. solo.entry .. ' ' .. header.mode .. '   ' .. now_text .. ' ' .. run .. ' 1  ' .. reply
+      local record = final_record('completed', solo.entry, header.mode, '', '', run, '1', '', reply)
       local stream, log_key, records = declared[key], declared[key + 1], declared[key + 2]
       if logged <= log_stride and try('HSET', records, id, record) == 0 then
         try('RPUSH', log_key, queued, started, finished)
-        if tidy == 0 or tidy > expires then
-          tidy, expiry.bookings[name] = expires, decimal[expires]
-        end
+        tidy = expiry.earlier(name, tidy, expires)
         local line = line_of[lane]
         line.depth, known[name], taken = line.depth - 1, nil, taken + 1
         spare[#spare + 1] = #spare < solos.MAX_SPARE and solo or nil

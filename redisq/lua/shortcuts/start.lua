@@ -9,9 +9,10 @@ local keys = require('keys')
 local ledger = require('ledger')
 local lines = require('lines')
 local notes = require('shortcuts/notes')
+local solos = require('shortcuts/solos')
 local turns = require('turns')
 
-local redis, unpack = redis, unpack
+local redis, unpack, attach, count_out = redis, unpack, call.attach, lines.count_out
 
 local begun, state_writes, lock_writes = {}, {}, {}
 
@@ -21,18 +22,17 @@ local function wants_no_run_notices(deliver)
 end
 
 return function(names, line, started, max_bytes)
-  local sessions, known, now, worker = cache.shard.sessions, cache.shard.solos, call.now, call.caller
+  local now, worker = call.now, call.caller
   local others, taken, bytes = {}, 0, 0
-  local note, run_prefix, fences, attach, count_out
+  local note, run_prefix, fences
 
   for i = 1, #names do
     local name = names[i]
-    local solo = not sessions[name] and known[name]
+    local solo = solos.find(name)
     local address = solo and not solo.fence and bytes < max_bytes and solo.header.address
     if address and (address.deliver == '' or wants_no_run_notices(address.deliver)) then
       if taken == 0 then
         note, run_prefix, fences = notes.begin_started(now, worker), call.shard .. '-', turns.draw_fences(0)
-        attach, count_out = call.attach, lines.count_out
       end
       taken = taken + 1
       local fence, content, waited = digits(fences + taken), solo.content, now - solo.arrival
