@@ -1,5 +1,5 @@
 # One image holds all three programs: ingress, worker and laneq.
-FROM golang:1.26-alpine AS build
+FROM golang:1.27-alpine AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -9,7 +9,7 @@ RUN CGO_ENABLED=0 go build -trimpath -o /out/ \
       -ldflags "-s -w -X github.com/laneq/laneq/internal/app.version=${VERSION}" ./cmd/...
 
 # Alpine brings root certificates, and wget for health checks.
-FROM alpine:3.22
+FROM alpine:3.24
 COPY --from=build /out/ /usr/local/bin/
 USER 65532:65532
 EXPOSE 8080

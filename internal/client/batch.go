@@ -2,11 +2,10 @@ package client
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxBatch is the most messages that one request may send.

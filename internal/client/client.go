@@ -6,13 +6,12 @@ package client
 import (
 	"bytes"
 	"context"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // Client calls one ingress. It is safe for concurrent use.

@@ -1,11 +1,10 @@
 package client
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"io"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // An agent's stray bytes must not make its reply unreadable, and data passes as it came.

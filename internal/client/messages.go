@@ -2,9 +2,8 @@ package client
 
 import (
 	"encoding/json"
+	jsonv2 "encoding/json/v2"
 	"time"
-
-	jsonv2 "github.com/go-json-experiment/json"
 )
 
 // Route says where a reply goes.

@@ -1,10 +1,9 @@
 package client
 
 import (
+	"encoding/json/v2"
 	"io"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 )
 
 // The stable codes of a [Problem].

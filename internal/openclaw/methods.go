@@ -3,10 +3,9 @@ package openclaw
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/laneq/laneq/internal/api"
 	"github.com/laneq/laneq/redisq"
