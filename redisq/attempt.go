@@ -149,7 +149,7 @@ func (r *Run) end(reply Reply, err error) {
 	if len(reply.Data) > 0 && !json.Valid(reply.Data) {
 		reply.Data, err = nil, invalid("reply data: it is not JSON")
 	}
-	payload, overflow := r.output.close(reply)
+	payload, overflow := r.output.close(reply, err != nil || r.ctx.Err() != nil)
 	o := r.outcome(handedBack, payload, cmp.Or(overflow, err))
 	r.cancel(nil)
 

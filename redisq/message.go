@@ -73,7 +73,7 @@ type Stream string
 // The choices of [Message.Stream].
 const (
 	StreamPartial Stream = "partial" // as it comes
-	StreamBlock   Stream = "block"   // by paragraphs
+	StreamBlock   Stream = "block"   // in blocks of valid Markdown; see [WorkerConfig.BlockSize]
 	StreamOff     Stream = "off"     // not at all: only the final reply has it
 )
 

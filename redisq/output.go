@@ -3,10 +3,10 @@ package redisq
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
+
+	"github.com/laneq/laneq/internal/reply"
 )
 
 // Activity is what a run says it is doing. A watchdog judges its silence by that.
@@ -35,8 +35,8 @@ func (r *Run) Write(text string) {
 			go r.stop(o.overflow())
 			return
 		}
-		o.current.WriteString(text)
-		if o.previews.every > 0 && o.stream != StreamOff && text != "" {
+		o.reply.Write(text)
+		if o.previews.every > 0 {
 			o.previews.request(o)
 		}
 	})
@@ -45,8 +45,8 @@ func (r *Run) Write(text string) {
 // Tool tells readers that a tool call has reached a phase, such as "start" or "end".
 func (r *Run) Tool(name, phase string) {
 	r.output.change(func(o *output) {
-		o.collectText(true)
-		o.addEvent(EventTool, escape(phase), name)
+		o.addDeltas(o.reply.Segment(), o.reply.Flush())
+		o.addEvent(o.reply.Segment(), EventTool, escape(phase), name)
 	})
 }
 
@@ -70,11 +70,8 @@ type output struct {
 	limit int
 
 	mu          sync.Mutex
-	stream      Stream
+	reply       *reply.Builder // nil until the run has its messages
 	ids         []string
-	segments    []string // the closed ones
-	current     strings.Builder
-	collected   int // how much of current is in events or beyond
 	size        int
 	events      []string // pairs of a type and its details
 	activity    Activity
@@ -95,7 +92,7 @@ func (o *output) init(r *Run, previewEvery time.Duration) {
 func (o *output) open(messages []Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.stream = messages[0].Stream
+	o.reply = reply.NewBuilder(string(messages[0].Stream), o.run.worker.config.replyOptions())
 	o.addIDs(messages)
 }
 
@@ -126,46 +123,18 @@ func (o *output) during(activity Activity) (restore func()) {
 
 func (o *output) overflow() error { return tooLarge("the reply", o.size, o.limit) }
 
-func (o *output) addEvent(kind EventType, reason, text string) {
-	o.events = append(o.events, string(kind), strconv.Itoa(len(o.segments))+" running "+reason+" "+text)
+func (o *output) addEvent(segment int, kind EventType, reason, text string) {
+	o.events = append(o.events, string(kind), strconv.Itoa(segment)+" running "+reason+" "+text)
 }
 
-// collectText turns unsent text into a delta: all of it, or as far as it is whole for the run's way of streaming.
-func (o *output) collectText(all bool) {
-	text := o.current.String()[o.collected:]
-	switch {
-	case o.stream == StreamOff:
-		return
-	case all:
-	case o.stream == StreamBlock:
-		text = wholeParagraphs(text)
-	default:
-		text = wholeCharacters(text)
+func (o *output) addDeltas(segment int, deltas []string) {
+	for _, text := range deltas {
+		o.addEvent(segment, EventDelta, "", text)
 	}
-	if text != "" {
-		o.collected += len(text)
-		o.addEvent(EventDelta, "", text)
-	}
-}
-
-func wholeParagraphs(text string) string {
-	if end := strings.LastIndex(text, "\n\n"); end >= 0 {
-		return text[:end+2]
-	}
-	return ""
-}
-
-func wholeCharacters(text string) string {
-	for i := len(text) - 1; i >= max(len(text)-utf8.UTFMax, 0); i-- {
-		if utf8.RuneStart(text[i]) && !utf8.FullRuneInString(text[i:]) {
-			return text[:i]
-		}
-	}
-	return text
 }
 
 func (o *output) emitOps() []*op {
-	o.collectText(false)
+	o.addDeltas(o.reply.Segment(), o.reply.Deltas())
 	activity := o.activity
 	if len(o.awaiting) > 0 {
 		activity = o.awaiting[0]
@@ -181,14 +150,11 @@ func (o *output) emitOps() []*op {
 }
 
 func (o *output) previewOps() []*op {
-	text := wholeCharacters(o.current.String())
-	if o.stream == StreamBlock {
-		text = wholeParagraphs(text)
-	}
-	if text == "" && len(o.segments) == 0 {
+	segments := o.reply.Preview()
+	if segments == nil {
 		return nil
 	}
-	return []*op{o.run.op("run.preview", escapeList(o.ids), encodeReply(append(slices.Clip(o.segments), text), nil))}
+	return []*op{o.run.op("run.preview", escapeList(o.ids), encodeReply(segments, nil, false))}
 }
 
 // flush sends the events that are waiting for their pace, so that they precede the next op.
@@ -199,19 +165,17 @@ func (o *output) flush() {
 }
 
 func (o *output) nextSegment() {
-	o.collectText(true)
-	o.segments = append(o.segments, o.current.String())
-	o.current.Reset()
-	o.collected = 0
+	ended := o.reply.Segment()
+	o.addDeltas(ended, o.reply.NextSegment())
 }
 
 // beforeTake returns the segment that a steer would open.
 func (o *output) beforeTake() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.collectText(!o.keepSegment && o.stream != StreamBlock)
+	o.addDeltas(o.reply.Segment(), o.reply.Deltas())
 	o.flush()
-	return len(o.segments) + 1
+	return o.reply.Segment() + 1
 }
 
 func (o *output) afterTake(steers []Message) {
@@ -230,26 +194,26 @@ func (o *output) onClose(f func()) {
 	o.cleanUp = f
 }
 
-// close sends the last events, and returns the whole reply as a payload.
-func (o *output) close(returned Reply) (payload string, overflow error) {
+// close sends the last events, and returns the whole reply as a payload. With cut, the handler failed or was stopped.
+func (o *output) close(returned Reply, cut bool) (payload string, overflow error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
 	if o.cleanUp != nil {
 		o.cleanUp()
 	}
-	o.collectText(true)
-	o.flush()
-
-	last := o.current.String()
+	if o.reply == nil {
+		return "", nil
+	}
+	ending := reply.Ending{Text: returned.Text, Silent: returned.Silent, Cut: cut}
 	if returned.Text != "" {
-		o.size += len(returned.Text) - len(last)
+		o.size += len(returned.Text) - o.reply.SegmentBytes()
 	}
 	if o.size += len(returned.Data); o.size > o.limit {
-		return encodeReply(append(o.segments, last), nil), o.overflow()
+		ending, returned.Data, overflow = reply.Ending{Cut: true}, nil, o.overflow()
 	}
-	if returned.Text != "" {
-		last = returned.Text
-	}
-	return encodeReply(append(o.segments, last), returned.Data), nil
+	deltas, segments, silent := o.reply.End(ending)
+	o.addDeltas(o.reply.Segment(), deltas)
+	o.flush()
+	return encodeReply(segments, returned.Data, silent), overflow
 }

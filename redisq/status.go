@@ -61,9 +61,17 @@ type Reply struct {
 	Segments []string
 	// Data is any JSON that the handler returned.
 	Data json.RawMessage
+	// Silent says that the agent chose to say nothing: the reply had only [WorkerConfig.SilentWord].
+	// A handler may set it in place of returning that word.
+	Silent bool
 }
 
-func encodeReply(segments []string, data json.RawMessage) string {
+const silentMark = "!"
+
+func encodeReply(segments []string, data json.RawMessage, silent bool) string {
+	if silent {
+		return pack(pack(silentMark, string(data)), segments...)
+	}
 	if len(data) == 0 && len(segments) == 1 && segments[0] == "" {
 		return ""
 	}
@@ -71,8 +79,9 @@ func encodeReply(segments []string, data json.RawMessage) string {
 }
 
 func decodeReply(payload string) *Reply {
+	payload, silent := strings.CutPrefix(payload, silentMark)
 	t := tokens(payload)
-	reply := &Reply{Data: rawJSON(t.field())}
+	reply := &Reply{Data: rawJSON(t.field()), Silent: silent}
 	for t != "" {
 		reply.Segments = append(reply.Segments, t.field())
 	}

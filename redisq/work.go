@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/laneq/laneq/internal/reply"
 	"github.com/laneq/laneq/locks"
 )
 
@@ -42,6 +43,17 @@ type WorkerConfig struct {
 	DeltaInterval time.Duration
 	// MaxFailures is how many retries and lost workers fail a run. Default 3.
 	MaxFailures int
+	// BlockSize is the most characters, counted in UTF-16, in a block of [StreamBlock]. Set it to the smallest
+	// message limit among your chat apps: a lower one cuts more code and lists in two. Default 2,000.
+	BlockSize int
+	// SilentWord is what an agent answers in order to say nothing. Readers never see a line that has only this word. Default "NO_REPLY".
+	SilentWord string
+	// NoSilentWord makes that word ordinary text.
+	NoSilentWord bool
+}
+
+func (c WorkerConfig) replyOptions() reply.Options {
+	return reply.Options{BlockSize: c.BlockSize, SilentWord: c.SilentWord, NoSilentWord: c.NoSilentWord}
 }
 
 func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
@@ -56,6 +68,9 @@ func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
 	c.MaxFailures = cmp.Or(c.MaxFailures, defaultMaxFailures)
 	if min(c.Concurrency, c.MaxFailures) < 0 || min(c.ShutdownGrace, c.AbortGrace, c.RetryBackoff, c.DeltaInterval) < 0 {
 		return c, invalid("worker settings: a field is negative")
+	}
+	if err := c.replyOptions().Validate(); err != nil {
+		return c, invalid("%w", err)
 	}
 	if c.Lease < 50*time.Millisecond {
 		return c, invalid("lease %v: use at least 50ms", c.Lease)

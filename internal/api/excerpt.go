@@ -13,7 +13,7 @@ func (n excerpt) cutMessage(m *redisq.Message) {
 
 func (n excerpt) cutReply(r *redisq.Reply) {
 	if n > 0 && r != nil {
-		*r = redisq.Reply{Text: n.of(r.Text)}
+		*r = redisq.Reply{Text: n.of(r.Text), Silent: r.Silent}
 	}
 }
 

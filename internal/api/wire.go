@@ -94,7 +94,7 @@ func wireReply(r *redisq.Reply) *client.Reply {
 	if r == nil {
 		return nil
 	}
-	return &client.Reply{Text: r.Text, Segments: r.Segments, Data: r.Data}
+	return &client.Reply{Text: r.Text, Segments: r.Segments, Data: r.Data, Silent: r.Silent}
 }
 
 func wireEvent(e redisq.Event) client.Event {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/laneq/laneq/internal/client"
 )
@@ -177,6 +178,9 @@ func (c *conversation) show(ctx context.Context, e client.Event) {
 	case "finished":
 		c.running = false
 		c.showRest(e.Reply)
+		if isSilent(e.Reply) {
+			c.announce(silence)
+		}
 		if e.State != "completed" {
 			c.announce(words(": ", e.State, when(e.Reason != e.State, e.Reason)))
 		}
@@ -208,7 +212,7 @@ func (c *conversation) showRest(reply *client.Reply) {
 				shown = c.shown[i].String()
 			}
 			rest, continues := strings.CutPrefix(segment, shown)
-			if rest == "" {
+			if rest == "" || !continues && c.hasShown(segment, shown) {
 				continue
 			}
 			if !continues || shown == "" {
@@ -218,6 +222,20 @@ func (c *conversation) showRest(reply *client.Reply) {
 		}
 	}
 	c.screen.endReply()
+}
+
+// hasShown reports whether streamed text was the whole segment. Blocks add to it, to stay valid Markdown where they are cut.
+func (c *conversation) hasShown(segment, streamed string) bool {
+	if c.template.Stream != "block" {
+		return strings.TrimSpace(segment) == strings.TrimSpace(streamed)
+	}
+	found := true
+	for _, r := range segment {
+		if found && !unicode.IsSpace(r) {
+			_, streamed, found = strings.Cut(streamed, string(r))
+		}
+	}
+	return found
 }
 
 func (c *conversation) finish(ids []string, state string) {

@@ -113,11 +113,18 @@ func (c *cli) outcome(m client.Message) error {
 			return err
 		}
 	}
+	if isSilent(m.Reply) && !c.json {
+		c.remark(silence)
+	}
 	if m.State != "completed" {
 		return errors.New(words(": ", "message "+m.ID+" ended as "+m.State, m.Reason))
 	}
 	return nil
 }
+
+const silence = "the agent chose not to reply"
+
+func isSilent(r *client.Reply) bool { return r != nil && r.Silent }
 
 func readText(r io.Reader) (string, error) {
 	text, err := io.ReadAll(io.LimitReader(decoded(r), maxInput+1))

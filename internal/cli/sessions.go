@@ -99,7 +99,7 @@ func (c *cli) showMessage(ctx context.Context, session, id string) error {
 	if m.Reply != nil {
 		reply = m.Reply.Text
 	}
-	return c.result(m, words("\n\n", messageColumns.format(m), m.Reason, reply))
+	return c.result(m, words("\n\n", messageColumns.format(m), m.Reason, reply, when(isSilent(m.Reply), silence)))
 }
 
 func inPhase(s client.Session) string {

@@ -74,5 +74,5 @@ func describeEvent(e client.Event) string {
 	case "gap":
 		return "earlier events are no longer kept"
 	}
-	return words(", ", ids, when(e.Type == "finished" || e.Type == "removed", e.State), e.Reason)
+	return words(", ", ids, when(e.Type == "finished" || e.Type == "removed", e.State), e.Reason, when(isSilent(e.Reply), "silent"))
 }

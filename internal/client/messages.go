@@ -67,6 +67,7 @@ type Reply struct {
 	Text     string          `json:"text"`
 	Segments []string        `json:"segments" doc:"The text, split where steers entered."`
 	Data     json.RawMessage `json:"data,omitzero"`
+	Silent   bool            `json:"silent,omitzero" doc:"The agent chose to say nothing, so there is no text to post."`
 }
 
 // Answer is the response to a command such as /queue or /stop.

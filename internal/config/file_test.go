@@ -176,6 +176,17 @@ func TestRuntimeKeys(t *testing.T) {
 	})
 }
 
+func TestReplyKeys(t *testing.T) {
+	for keys, want := range map[string]redisq.WorkerConfig{
+		`blockSize: 4096, silentWord: "SKIP"`: {BlockSize: 4096, SilentWord: "SKIP"},
+		`silentWord: false`:                   {NoSilentWord: true},
+		`silentWord: ""`:                      {NoSilentWord: true},
+		`silentWord: true`:                    {},
+	} {
+		wantEqual(t, files{"main.json": "{ laneq: { worker: { " + keys + " } } }"}.load(t).Worker, want)
+	}
+}
+
 func TestIncludesMergeInOrderRelativeToTheirFile(t *testing.T) {
 	got := files{
 		"main.json":      `{ messages: { queue: { $include: ["a.json", "sub/b.json"], cap: 3 } } }`,

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/laneq/laneq/internal/reply"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -71,13 +72,26 @@ func readRetention(n *node) redisq.Retention {
 
 func readWorker(n *node) redisq.WorkerConfig {
 	defer n.refuseOtherKeys()
+	silentWord, silenceOff := readSilentWord(n.key("silentWord"))
 	return redisq.WorkerConfig{
 		Lease:         n.key("lease").duration(),
 		AbortGrace:    n.key("abortGrace").duration(),
 		RetryBackoff:  n.key("retryBackoff").duration(),
 		MaxFailures:   n.key("maxFailures").positive(),
 		DeltaInterval: n.key("deltaInterval").duration(),
+		BlockSize:     n.key("blockSize").integer(reply.MinBlockSize, reply.MaxBlockSize),
+		SilentWord:    silentWord,
+		NoSilentWord:  silenceOff,
 	}
+}
+
+// readSilentWord takes false or an empty text for no word at all.
+func readSilentWord(n *node) (word string, off bool) {
+	word = parse(n, func(s string) (string, error) { return s, reply.Options{SilentWord: s}.Validate() })
+	if word == "true" || word == "false" {
+		return "", word == "false"
+	}
+	return word, n.isSet() && word == ""
 }
 
 func readDestination(n *node) Destination {
