@@ -25,7 +25,7 @@ func TestProgramsReachEachTopologyWithTLSAndACLFromTheURLAlone(t *testing.T) {
 			fleet := fleettest.New(t, address, "LANEQ_RUNTIME=echo", "LANEQ_ECHO_DELAY=1ms")
 			ingress, worker := fleet.Ingress(), fleet.Worker()
 			g := connect(t, ingress)
-			for _, session := range strings.Fields("a b c d e f g h") {
+			for session := range strings.FieldsSeq("a b c d e f g h") {
 				if reply := g.completed(g.send(session, client.Input{Text: "hello " + session})).Reply; reply.Text != "hello "+session {
 					t.Errorf("replied %+v", reply)
 				}

@@ -14,7 +14,7 @@ import (
 )
 
 func to(session, id client.ID, text string) client.Addressed {
-	return client.Addressed{Session: session, Input: client.Input{ID: id, Text: text}}
+	return client.Addressed{Session: session, ID: id, Text: text}
 }
 
 func TestEachMessageOfABatchHasItsOwnResult(t *testing.T) {

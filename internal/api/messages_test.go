@@ -42,7 +42,7 @@ func TestEveryFieldReachesTheQueue(t *testing.T) {
 	in := serve(t, api.Config{})
 	sent := client.Input{
 		Text: "hi", ID: "a", Data: json.RawMessage(`{"k":1}`), Sender: "Ana", Owner: "ana", Scope: "guest",
-		Route: client.Route{Channel: "slack", Account: "acme", To: "C1", Thread: "17.1"}, Lane: "nested", Tenant: "acme",
+		Channel: "slack", Account: "acme", To: "C1", Thread: "17.1", Lane: "nested", Tenant: "acme",
 		Queue:  client.Settings{Mode: "collect", DebounceMS: new(int64(0))},
 		OnLost: "fail", Stream: "block", TimeoutMS: 9000, Deliver: "bot",
 	}

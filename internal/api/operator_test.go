@@ -8,10 +8,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/laneq/laneq/internal/api"
 	"github.com/laneq/laneq/internal/client"
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -45,7 +45,7 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	}
 	in.send("job", client.Input{Text: "hi", Lane: "cron"})
 
-	query := client.SessionQuery{PageRequest: client.PageRequest{Limit: 2}, Prefix: "a&b "}
+	query := client.SessionQuery{Limit: 2, Prefix: "a&b "}
 	for more := true; more; more = query.Cursor != "" {
 		page := must(in.Sessions(t.Context(), query))
 		equal(t, len(page.Items) <= 2, true)
@@ -61,8 +61,8 @@ func TestListsArePagedAndFiltered(t *testing.T) {
 	equal(t, must(in.Tasks(t.Context(), client.TaskQuery{State: "waiting"})).Items[0].Session, "job")
 	equal(t, len(must(in.Tasks(t.Context(), client.TaskQuery{State: "failed"})).Items), 0)
 	in.send("job 2", client.Input{Text: "hi", Lane: "cron"})
-	first := must(in.Tasks(t.Context(), client.TaskQuery{PageRequest: client.PageRequest{Limit: 1}}))
-	second := must(in.Tasks(t.Context(), client.TaskQuery{PageRequest: client.PageRequest{Limit: 1, Cursor: first.Next}}))
+	first := must(in.Tasks(t.Context(), client.TaskQuery{Limit: 1}))
+	second := must(in.Tasks(t.Context(), client.TaskQuery{Limit: 1, Cursor: first.Next}))
 	equal(t, len(first.Items)+len(second.Items), 2)
 	equal(t, first.Items[0].Session != second.Items[0].Session, true)
 	in.do("GET /v1/sessions?phase=asleep", "").wantProblem(t, 422, "invalid", "debounce")
@@ -138,9 +138,7 @@ func TestBulkOutboxChangesTouchOnlyWhatWasSetAside(t *testing.T) {
 	setAside := func() []client.Delivery {
 		return must(in.Outbox(t.Context(), client.OutboxQuery{SetAside: true})).Items
 	}
-	for len(setAside()) < 3 {
-		time.Sleep(5 * time.Millisecond) // setting aside has no event
-	}
+	testredis.Eventually(t, "three deliveries are set aside", func() bool { return len(setAside()) == 3 })
 	stop()
 	courier.Wait()
 

@@ -40,7 +40,7 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 
-	c := &cli{printer: printer{stdout: os.Stdout, stderr: os.Stderr}}
+	c := &cli{stdout: os.Stdout, stderr: os.Stderr}
 	err := c.root().ExecuteContext(ctx)
 	switch {
 	case err == nil:

@@ -119,6 +119,7 @@ type terminal struct {
 	tty    *os.File
 	mu     sync.Mutex
 	unread string
+	wrote  chan struct{}
 }
 
 func openTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
@@ -127,7 +128,7 @@ func openTerminal(t *testing.T, cmd *exec.Cmd) *terminal {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { tty.Close() })
-	term := &terminal{t: t, tty: tty}
+	term := &terminal{t: t, tty: tty, wrote: make(chan struct{}, 1)}
 	go func() { _, _ = io.Copy(term, tty) }() // ends with an error when the program does
 	return term
 }
@@ -136,6 +137,10 @@ func (term *terminal) Write(output []byte) (int, error) {
 	term.mu.Lock()
 	defer term.mu.Unlock()
 	term.unread += string(output)
+	select {
+	case term.wrote <- struct{}{}:
+	default:
+	}
 	return len(output), nil
 }
 
@@ -148,7 +153,7 @@ func (term *terminal) press(keys string) {
 // expect waits for text, and discards the output up to its end.
 func (term *terminal) expect(text string) {
 	term.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for timeout := time.After(patience); ; {
 		term.mu.Lock()
 		output := term.unread
 		_, rest, found := strings.Cut(output, text)
@@ -159,7 +164,9 @@ func (term *terminal) expect(text string) {
 		if found {
 			return
 		}
-		if time.Now().After(deadline) {
+		select {
+		case <-term.wrote:
+		case <-timeout:
 			term.t.Fatalf("no %q in %q", text, output)
 		}
 	}

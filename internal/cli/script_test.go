@@ -15,6 +15,7 @@ import (
 
 	"github.com/laneq/laneq/internal/cli"
 	"github.com/laneq/laneq/internal/ingresstest"
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -80,13 +81,8 @@ func unescape(ts *testscript.TestScript, text string) string {
 
 func waitForPhase(t *testing.T, queue *redisq.Queue, session string, phase redisq.Phase) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	testredis.Eventually(t, "the session is "+string(phase), func() bool {
 		state, err := queue.Session(t.Context(), session)
-		if err == nil && state.Phase == phase {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("the session is %s (%v), not %s", state.Phase, err, phase)
-		}
-	}
+		return err == nil && state.Phase == phase
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/codex"
@@ -93,12 +94,10 @@ func TestAReviewIsNeverASteerAndTakesNone(t *testing.T) {
 
 func (s stage) awaitRefusalOfSteering() {
 	s.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if state, _ := s.Queue.Session(s.t.Context(), agenttest.Session); state.Run != nil && !state.Run.AcceptsSteering {
-			return
-		}
-	}
-	s.t.Fatal("the run still accepts steering")
+	testredis.Eventually(s.t, "the run refuses steering", func() bool {
+		state, _ := s.Queue.Session(s.t.Context(), agenttest.Session)
+		return state.Run != nil && !state.Run.AcceptsSteering
+	})
 }
 
 func TestAnUnknownKindOfTurnFailsWithTheChoices(t *testing.T) {
@@ -135,7 +134,7 @@ func TestAnAgentThatIgnoresItsInterruptIsEnded(t *testing.T) {
 
 func TestSilenceIsAStallOnlyOutsideAToolCall(t *testing.T) {
 	const stall = 2 * time.Second
-	s := start(t, codex.Config{Settings: codingagent.Settings{StallTimeout: stall}})
+	s := start(t, codex.Config{StallTimeout: stall})
 	s.Say("A")
 	p := s.prompted("thread/start", "A")
 	p.notify("item/started", `"item":{"type":"commandExecution"}`)

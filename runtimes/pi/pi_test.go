@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/codingagent"
@@ -106,7 +106,7 @@ func TestTheConversationMovesToAnotherWorkerAndLeavesNoFile(t *testing.T) {
 	}
 
 	workspace := t.TempDir()
-	s.work(pi.Config{Settings: codingagent.Settings{Workspace: workspace}})
+	s.work(pi.Config{Workspace: workspace})
 	s.Say("B")
 	second := s.prompted("B")
 	want := fmt.Sprintf(`{"cwd":%q,"type":"session","version":3}`, workspace) + "\n" + entry("A")
@@ -136,7 +136,7 @@ func TestAfterACrashOnlyWhatTheFileLacksIsSentAgain(t *testing.T) {
 func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
 	t.Parallel()
 	s := stage{agenttest.NewStage(t), t}
-	handler, err := pi.New(pi.Config{Settings: codingagent.Settings{Command: s.Command, Env: s.Env, Home: t.TempDir(), Dir: t.TempDir()}})
+	handler, err := pi.New(pi.Config{Command: s.Command, Env: s.Env, Home: t.TempDir(), Dir: t.TempDir()})
 	runs := make(chan *redisq.Run, 2)
 	s.Work(func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 		runs <- run
@@ -149,9 +149,10 @@ func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
 	p.record("A")
 	run := <-runs
 	var saved redisq.Saved
-	for deadline := time.Now().Add(time.Minute); len(saved.IDs) == 0 && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+	testredis.Eventually(t, "the turn is saved", func() bool {
 		saved, _ = run.Load(t.Context(), "pi")
-	}
+		return len(saved.IDs) > 0
+	})
 	if !slices.Equal(saved.IDs, []string{"A"}) {
 		t.Errorf("the save contains %q", saved.IDs)
 	}
@@ -160,7 +161,7 @@ func TestARunningTurnIsSavedWithTheMessagesInItsFile(t *testing.T) {
 }
 
 func TestADeletedSessionsAgentCannotSaveItsConversationBack(t *testing.T) {
-	s := start(t, pi.Config{Settings: codingagent.Settings{MaxProcesses: 1}}) // so that the second turn follows the first's end
+	s := start(t, pi.Config{MaxProcesses: 1}) // so that the second turn follows the first's end
 	s.Say("A")
 	s.prompted("A").record("A")
 	if err := s.Queue.DeleteSession(t.Context(), agenttest.Session); err != nil {
@@ -200,19 +201,14 @@ func TestAnAbortClearsPisQueueFirstAndKeepsTheConversation(t *testing.T) {
 }
 
 func TestProcessesAreBounded(t *testing.T) {
-	s := start(t, pi.Config{Settings: codingagent.Settings{MaxProcesses: 1}})
+	s := start(t, pi.Config{MaxProcesses: 1})
 	s.Say("A")
 	first := s.prompted("A")
 	s.Send(redisq.Message{Session: "other", Text: "B"})
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+	testredis.Eventually(t, "the second run waits for a slot", func() bool {
 		other, _ := s.Queue.Session(t.Context(), "other")
-		if other.Run != nil && other.Run.Activity == redisq.ActivitySlot {
-			break
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("the second run is not waiting: %+v", other.Run)
-		}
-	}
+		return other.Run != nil && other.Run.Activity == redisq.ActivitySlot
+	})
 	first.settle()
 	second := s.prompted("B")
 	if _, err := os.Stat(first.file); err == nil {
@@ -235,7 +231,7 @@ func TestByDefaultPiHasNoToolsAndSeesNoCommand(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(home, "settings.json"), []byte(settings), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	s := start(t, pi.Config{Settings: codingagent.Settings{Home: home}})
+	s := start(t, pi.Config{Home: home})
 	s.Say("/skill:deploy")
 	p := s.prompted(" /skill:deploy")
 	for _, flag := range []string{"--no-tools", "--no-extensions", "--no-mcp", "--no-skills", "--no-context-files"} {

@@ -29,7 +29,7 @@ func (s *sent) is(id, text string) bool { return id == s.ID || text == s.Text }
 type batches []*sent
 
 func (b *batches) add(inputs []redisq.Input) *sent {
-	s := &sent{Batch: Batch{ID: rand.Text()}}
+	s := &sent{ID: rand.Text()}
 	var texts []string
 	for _, input := range inputs {
 		texts = append(texts, input.Text)
