@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os/exec"
 	"slices"
 	"strings"
 )
@@ -19,16 +18,14 @@ func (b *bench) cluster(ctx context.Context) error {
 		return err
 	}
 	onCluster := *b
-	onCluster.redis, onCluster.messages = servers, max(b.messages/3, 1)
-	results, err := onCluster.interleave(ctx, b.rounds, []trial{{name: "laneq", run: func(ctx context.Context) (figures, error) {
-		return onCluster.spreadTrial(ctx, allContenders["laneq"], 0, onCluster.spreadLoad())
-	}}})
-	if err != nil {
-		return err
-	}
-	b.report.addTable(fmt.Sprintf("Spread with %s messages on a Cluster of %d masters", formatNumber(onCluster.messages), clusterMasters),
-		results, perSecond, redisCPU, clientCPU)
-	return nil
+	onCluster.redis = servers
+	return onCluster.hold(ctx, contest{
+		workload: "cluster", title: fmt.Sprintf("Spread on a Cluster of %d masters", clusterMasters), headline: true, columns: throughputColumns,
+		run: func(ctx context.Context, c contender) (figures, error) {
+			return onCluster.spreadTrial(ctx, c, c.settings["split"], spreadLoad(b.messages/4))
+		},
+		toBaseline: []comparison{{"cluster_redis_cpu", "Spread on Cluster", followupName, redisCPU, goals{floor: atMost(1), target: atMost(0.5)}}},
+	})
 }
 
 // startCluster returns the masters that it has started, also with an error.
@@ -45,9 +42,8 @@ func startCluster(ctx context.Context, extraArgs []string) (servers masters, err
 		}
 		servers = append(servers, m)
 	}
-	create := exec.CommandContext(ctx, "redis-cli", slices.Concat([]string{"--cluster-yes", "--cluster", "create"}, servers.addrs())...)
-	if output, err := create.CombinedOutput(); err != nil {
-		return servers, fmt.Errorf("%s: %w\n%s", create, err, output)
+	if _, err := command(ctx, "redis-cli", slices.Concat([]string{"--cluster-yes", "--cluster", "create"}, servers.addrs())...); err != nil {
+		return servers, err
 	}
 	return servers, awaitZero(ctx, func() (down int, err error) {
 		for _, m := range servers {

@@ -15,7 +15,7 @@ var dashboardPaths = []string{
 }
 
 func (l *backlog) timeDashboard(ctx context.Context) (figures, error) {
-	p, err := l.startIngress(ctx, "")
+	p, err := l.startIngress(ctx, l.tree, "")
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"time"
 
 	"github.com/laneq/laneq/bench/driver"
 )
@@ -11,12 +12,16 @@ type fleet struct {
 	processes []*driver.Process // the first one sends
 	bytes     int
 	ordered   bool
+	profile   string // the file for a CPU profile, if one is wanted
 }
 
 // startFleet shares the handlers between worker processes. With none, the sender works too.
 func (b *bench) startFleet(ctx context.Context, c contender, workers int) (*fleet, error) {
 	handlers := c.settings["handlers"]
 	f := &fleet{bytes: b.bytes, ordered: c.ordered || handlers == 1}
+	if !c.isPeer() && !c.overHTTP && c.build == b.tree {
+		f.profile = b.cpuProfile
+	}
 	shares := []int{handlers}
 	if workers > 0 {
 		shares = []int{0}
@@ -25,7 +30,7 @@ func (b *bench) startFleet(ctx context.Context, c contender, workers int) (*flee
 		}
 	}
 	for _, share := range shares {
-		p, err := driver.Start(ctx, driver.Options{Queue: c.queue, Redis: b.redis.addrs(), Bytes: b.bytes, Concurrency: share, Settings: c.settings})
+		p, err := driver.Start(ctx, c.build.path("driver"), driver.Options{Queue: c.queue, Redis: b.redis.addrs(), Bytes: b.bytes, Concurrency: share, Settings: c.settings})
 		if err != nil {
 			f.stop()
 			return nil, err
@@ -60,24 +65,33 @@ func (f *fleet) askAll(op driver.Op) (sum driver.Response, err error) {
 	return sum, nil
 }
 
-func (f *fleet) send(_ context.Context, load driver.Load) error {
-	_, err := f.processes[0].Ask(driver.Request{Op: driver.OpSend, Load: load})
+func (f *fleet) cpu() (time.Duration, error) {
+	status, err := f.askAll(driver.OpStatus)
+	return time.Duration(status.CPU), err
+}
+
+// startProfile profiles the last process, which is always a worker.
+func (f *fleet) startProfile() error {
+	if f.profile == "" {
+		return nil
+	}
+	_, err := f.processes[len(f.processes)-1].Ask(driver.Request{Op: driver.OpProfile, Path: f.profile})
 	return err
 }
 
-// sendBacklog sends while the handlers are held. They stay so until release.
-func (f *fleet) sendBacklog(ctx context.Context, load driver.Load) error {
-	if _, err := f.askAll(driver.OpHold); err != nil {
-		return err
-	}
-	return f.send(ctx, load)
-}
+func (f *fleet) prepare(context.Context, driver.Load) error { return nil }
 
-func (f *fleet) release(ctx context.Context, load driver.Load) error {
-	if _, err := f.askAll(driver.OpRelease); err != nil {
+// run lasts from the first send to the last finish.
+func (f *fleet) run(ctx context.Context, load driver.Load) error {
+	if err := f.send(load); err != nil {
 		return err
 	}
 	return f.drain(ctx, load)
+}
+
+func (f *fleet) send(load driver.Load) error {
+	_, err := f.processes[0].Ask(driver.Request{Op: driver.OpSend, Load: load})
+	return err
 }
 
 // drain returns when the queue itself says that the load has finished. Redis is asked
@@ -88,9 +102,13 @@ func (f *fleet) drain(ctx context.Context, load driver.Load) error {
 		if err != nil || status.Ran < load.Count {
 			return load.Count - status.Ran, err
 		}
-		status, err = f.processes[0].Ask(driver.Request{Op: driver.OpUnfinished})
-		return status.Unfinished, err
+		return f.unfinished()
 	})
+}
+
+func (f *fleet) unfinished() (int, error) {
+	response, err := f.processes[0].Ask(driver.Request{Op: driver.OpUnfinished})
+	return response.Unfinished, err
 }
 
 func (f *fleet) check(_ context.Context, load driver.Load) error {

@@ -8,38 +8,38 @@ import (
 )
 
 func (b *bench) hot(ctx context.Context) error {
-	results, err := b.interleave(ctx, b.rounds, b.trials(b.hotTrial))
-	if err != nil {
-		return err
-	}
-	b.report.addTable(fmt.Sprintf("Hot: one session with %s waiting", formatNumber(b.hotMessages)), results, perSecond, redisCPU)
-	b.report.compare(results, comparison{"hot_session", "Hot session", "laneq", perSecond, above(1)})
-	return nil
+	// Filling the session is not timed, so several senders do it.
+	senders := min(16, b.hotMessages)
+	load := driver.Load{Count: b.hotMessages, Sessions: senders, Senders: senders, Merged: true}
+	return b.hold(ctx, contest{
+		workload: "hot", headline: true, columns: throughputColumns,
+		title: fmt.Sprintf("Hot: one session with %s waiting", formatNumber(b.hotMessages)),
+		run: func(ctx context.Context, c contender) (figures, error) {
+			f, err := b.startFleet(ctx, c, 0)
+			if err != nil {
+				return nil, err
+			}
+			defer f.stop()
+			return b.timeLoads(ctx, backlogged{f}, load, false)
+		},
+		toPeers:    []comparison{{"hot_session", "Hot session", followupName, perSecond, goals{target: above(1)}}},
+		toBaseline: []comparison{{"hot_session", "Hot session", followupName, perSecond, goals{floor: atLeast(1)}}},
+	})
 }
 
-func (b *bench) hotTrial(ctx context.Context, c contender) (figures, error) {
-	// BullMQ and asynq keep order only by running one message at a time, and GroupMQ is fastest so.
-	if c = c.with(c.lone); c.isPeer() {
-		c.settings["handlers"] = 1
+// backlogged is a fleet that starts work only when the whole load is waiting.
+type backlogged struct{ *fleet }
+
+func (f backlogged) prepare(_ context.Context, load driver.Load) error {
+	if _, err := f.askAll(driver.OpHold); err != nil {
+		return err
 	}
-	f, err := b.startFleet(ctx, c, 0)
-	if err != nil {
-		return nil, err
+	return f.send(load)
+}
+
+func (f backlogged) run(ctx context.Context, load driver.Load) error {
+	if _, err := f.askAll(driver.OpRelease); err != nil {
+		return err
 	}
-	defer f.stop()
-	load := driver.Load{Count: b.hotMessages, Sessions: 1, Senders: 1}
-	if err := warmUp(ctx, f, load); err != nil {
-		return nil, err
-	}
-	if err := f.sendBacklog(ctx, load); err != nil {
-		return nil, err
-	}
-	if err := b.profile(f, c); err != nil {
-		return nil, err
-	}
-	measured, err := b.timeWork(ctx, load.Count, func() error { return f.release(ctx, load) })
-	if err != nil {
-		return nil, err
-	}
-	return measured, f.check(ctx, load)
+	return f.drain(ctx, load)
 }

@@ -7,20 +7,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 	"github.com/valyala/fasthttp"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/laneq/laneq/bench/driver"
 	"github.com/laneq/laneq/internal/client"
-	"github.com/laneq/laneq/redisq"
 )
 
 // overHTTP is the system of an ingress and an echo worker.
 type overHTTP struct {
-	*programs
-	text  string
-	batch int // messages to a request
+	*fleet // one driver of the same build, which only reads what they have done
+	url    string
+	sent   int
+	text   string
+	batch  int // messages to a request
 	// The load shares the cores that it measures, so its client is a lean one.
 	connections *fasthttp.HostClient
 }
@@ -44,8 +45,8 @@ func (r receipt) check(session, id string) error {
 	return nil
 }
 
-func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
-	p, err := b.startIngress(ctx, "")
+func (b *bench) httpTrial(ctx context.Context, c contender, load driver.Load) (figures, error) {
+	p, err := b.startIngress(ctx, c.build, "")
 	if err != nil {
 		return nil, err
 	}
@@ -53,20 +54,32 @@ func (b *bench) httpTrial(ctx context.Context, batch int) (figures, error) {
 	if err := p.startWorker(ctx); err != nil {
 		return nil, err
 	}
-	connections := &fasthttp.HostClient{Addr: strings.TrimPrefix(p.url, "http://"), MaxIdemponentCallAttempts: 1}
-	defer connections.CloseIdleConnections()
-	s, load := overHTTP{p, driver.Text(b.bytes), batch, connections}, b.spreadLoad()
-	if err := warmUp(ctx, s, load); err != nil {
-		return nil, err
-	}
-	measured, err := b.timeLoad(ctx, s, load)
+	reader, err := b.startFleet(ctx, c, 0)
 	if err != nil {
 		return nil, err
 	}
-	return measured, s.check(ctx, load)
+	defer reader.stop()
+	connections := &fasthttp.HostClient{Addr: strings.TrimPrefix(p.url, "http://"), MaxIdemponentCallAttempts: 1}
+	s := &overHTTP{fleet: reader, url: p.url, text: driver.Text(b.bytes), batch: c.settings["batch"], connections: connections}
+	measured, err := b.timeLoads(ctx, s, load, false)
+	connections.CloseIdleConnections()
+	if err != nil {
+		return nil, err
+	}
+	// Another program's CPU time is known only at its end, so this one covers the warm-up too.
+	measured[clientCPU] = microsEach(p.stop(), s.sent)
+	return measured, nil
 }
 
-func (s overHTTP) send(ctx context.Context, load driver.Load) error {
+func (s *overHTTP) run(ctx context.Context, load driver.Load) error {
+	s.sent += load.Count
+	if err := s.send(ctx, load); err != nil {
+		return err
+	}
+	return awaitZero(ctx, s.unfinished)
+}
+
+func (s *overHTTP) send(ctx context.Context, load driver.Load) error {
 	if s.batch > 1 {
 		return s.sendBatches(load)
 	}
@@ -80,7 +93,7 @@ func (s overHTTP) send(ctx context.Context, load driver.Load) error {
 }
 
 // sendBatches has fewer senders, so that as many messages are in flight as with single sends.
-func (s overHTTP) sendBatches(load driver.Load) error {
+func (s *overHTTP) sendBatches(load driver.Load) error {
 	shares := make([][]outgoing, max(load.Senders/s.batch, 1))
 	for i := range load.Count {
 		sender, number := i%load.Sessions%len(shares), load.First+i
@@ -100,7 +113,7 @@ func (s overHTTP) sendBatches(load driver.Load) error {
 	return senders.Wait()
 }
 
-func (s overHTTP) sendBatch(batch []outgoing) error {
+func (s *overHTTP) sendBatch(batch []outgoing) error {
 	var answer struct {
 		Results []struct {
 			Message receipt         `json:"message"`
@@ -126,7 +139,7 @@ func (s overHTTP) sendBatch(batch []outgoing) error {
 
 // post has a keep-alive connection to itself until the answer is read. It takes
 // no context: when the trial's ends, so does the ingress.
-func (s overHTTP) post(path string, body any, status int, answer any) error {
+func (s *overHTTP) post(path string, body any, status int, answer any) error {
 	request, response := fasthttp.AcquireRequest(), fasthttp.AcquireResponse()
 	defer fasthttp.ReleaseRequest(request)
 	defer fasthttp.ReleaseResponse(response)
@@ -145,36 +158,11 @@ func (s overHTTP) post(path string, body any, status int, answer any) error {
 	return json.Unmarshal(response.Body(), answer)
 }
 
-func (s overHTTP) drain(ctx context.Context, _ driver.Load) error {
-	return awaitZero(ctx, func() (int, error) { return s.q.Unfinished(ctx) })
-}
-
 // check reads the runs from the event logs, since the handlers are in another program.
-func (s overHTTP) check(ctx context.Context, load driver.Load) error {
-	var runs []driver.Run
-	for i := range min(load.Sessions, load.Count) {
-		session := load.Session(load.First + i)
-		for cursor := ""; ; {
-			events, err := s.q.History(ctx, session, cursor)
-			if err != nil {
-				return err
-			}
-			if len(events) == 0 {
-				break
-			}
-			for _, event := range events {
-				cursor = event.Cursor
-				if event.Type != redisq.EventFinished {
-					continue
-				}
-				if event.State != redisq.Completed || event.Attempt != 1 || event.Reply == nil {
-					return fmt.Errorf("%v ended %s in attempt %d", event.MessageIDs, event.State, event.Attempt)
-				}
-				for _, id := range event.MessageIDs {
-					runs = append(runs, driver.Run{Message: driver.Number(id), Bytes: len(event.Reply.Text)})
-				}
-			}
-		}
+func (s *overHTTP) check(_ context.Context, load driver.Load) error {
+	logged, err := s.processes[0].Ask(driver.Request{Op: driver.OpLoggedRuns, Load: load})
+	if err != nil {
+		return err
 	}
-	return checkRuns(load, len(s.text), runs, true)
+	return checkRuns(load, len(s.text), logged.Runs, true)
 }

@@ -16,12 +16,12 @@ import (
 const idleCalls = "Redis calls per worker per s"
 
 func (b *bench) idle(ctx context.Context) error {
-	results, err := b.interleave(ctx, 1, []trial{{name: "laneq", run: b.idleTrial}})
+	results, err := b.interleave(ctx, []trial{{name: "laneq", run: b.idleTrial}})
 	if err != nil {
 		return err
 	}
 	b.report.addTable(fmt.Sprintf("Idle: %d workers, one shard", b.idleWorkers), results, idleCalls)
-	b.report.addTarget("Idle: "+idleCalls, results[0].Median[idleCalls], under(2))
+	b.report.addTargets("Idle: "+idleCalls, results[0].Median[idleCalls], goals{floor: under(2)})
 	return nil
 }
 

@@ -10,11 +10,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/laneq/laneq/bench/driver"
 	"github.com/laneq/laneq/internal/client"
@@ -29,18 +28,19 @@ type exchange func(id, text string) (reply string, err error)
 // A gateway is what each interface's client can reach. Its connections end with ctx.
 type gateway struct {
 	*programs
+	q        *driver.Laneq
 	webhooks <-chan string // the replies that have been posted
 }
 
 // interfaces times a whole exchange with the echo worker through each way in and out.
 func (b *bench) interfaces(ctx context.Context) error {
-	if err := b.buildPrograms(); err != nil {
+	if err := b.tree.buildPrograms(); err != nil {
 		return err
 	}
 	via := func(name string, connect func(gateway, context.Context) (exchange, error)) trial {
 		return trial{name: name, run: func(ctx context.Context) (figures, error) { return b.interfaceTrial(ctx, connect) }}
 	}
-	results, err := b.interleave(ctx, 1, []trial{
+	results, err := b.interleave(ctx, []trial{
 		via("Go: Send, Wait", gateway.viaGo),
 		via("HTTP: POST with wait", gateway.viaWait),
 		via("HTTP: POST, server-sent events", gateway.viaEvents),
@@ -76,7 +76,7 @@ func (b *bench) interfaceTrial(ctx context.Context, connect func(gateway, contex
 	receiver := httptest.NewServer(webhookHandler(webhooks))
 	defer receiver.Close()
 	secret := "whsec_" + base64.StdEncoding.EncodeToString([]byte(rand.Text()))
-	p, err := b.startIngress(ctx, fmt.Sprintf("destinations: { bot: { url: %q, secret: %q } }", receiver.URL, secret))
+	p, err := b.startIngress(ctx, b.tree, fmt.Sprintf("destinations: { bot: { url: %q, secret: %q } }", receiver.URL, secret))
 	if err != nil {
 		return nil, err
 	}
@@ -84,9 +84,14 @@ func (b *bench) interfaceTrial(ctx context.Context, connect func(gateway, contex
 	if err := p.startWorker(ctx); err != nil {
 		return nil, err
 	}
+	q, err := b.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer q.Close()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	ask, err := connect(gateway{p, webhooks}, ctx)
+	ask, err := connect(gateway{p, q, webhooks}, ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +183,7 @@ func (g gateway) postAndReceive(ctx context.Context, deliver string, replies <-c
 
 func (g gateway) viaCLI(ctx context.Context) (exchange, error) {
 	return func(id, text string) (string, error) {
-		cmd := exec.CommandContext(ctx, filepath.Join(outDir, "laneq"), "send", chatSession, "-", "--wait", "--id", id)
+		cmd := exec.CommandContext(ctx, g.build.path("laneq"), "send", chatSession, "-", "--wait", "--id", id)
 		cmd.Env, cmd.Stdin, cmd.Stderr = []string{"LANEQ_URL=" + g.url}, strings.NewReader(text), os.Stderr
 		output, err := cmd.Output()
 		return strings.TrimSuffix(string(output), "\n"), err

@@ -1,4 +1,4 @@
-// Command bench measures laneq beside BullMQ, GroupMQ and asynq on a Redis of its own.
+// Command bench measures laneq beside BullMQ, GroupMQ, asynq and an earlier commit, on a Redis of its own.
 // Run it with make bench; docs/performance.md has the method.
 package main
 
@@ -10,12 +10,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"sync"
 	"syscall"
+	"time"
 
 	"github.com/klauspost/cpuid/v2"
-
-	"github.com/laneq/laneq/bench/driver"
 )
 
 const outDir = "out"
@@ -25,14 +23,15 @@ type workload struct {
 	run  func(*bench, context.Context) error
 }
 
+// allWorkloads has the headline first, so that a run which is cut short has the figures that matter most.
 var allWorkloads = []workload{
 	{"spread", (*bench).spread},
-	{"four", (*bench).fourWorkers},
-	{"long", (*bench).longMessages},
-	{"cluster", (*bench).cluster},
 	{"chat", (*bench).chat},
 	{"hot", (*bench).hot},
 	{"pickup", (*bench).pickup},
+	{"cluster", (*bench).cluster},
+	{"four", (*bench).fourWorkers},
+	{"long", (*bench).longMessages},
 	{"signals", (*bench).signals},
 	{"streaming", (*bench).streaming},
 	{"depth", (*bench).depth},
@@ -44,54 +43,67 @@ var allWorkloads = []workload{
 
 type bench struct {
 	options
-	redis         masters
-	report        *report
-	buildPrograms func() error // once, and only for the workloads that run them
+	redis    masters
+	tree     *build
+	baseline *build // nil without -baseline
+	report   *report
 }
 
 func main() {
 	log.SetFlags(0)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	var err error
-	if len(os.Args) == 3 && os.Args[1] == "driver" {
-		err = driver.Serve(ctx, os.Args[2])
-	} else {
-		err = run(ctx)
-	}
+	err := run(ctx)
 	stop()
 	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func run(ctx context.Context) error {
-	options, err := parseOptions()
-	if err != nil {
+func run(ctx context.Context) (err error) {
+	b := &bench{report: newReport()}
+	if b.options, err = parseOptions(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(outDir, 0o755); err != nil {
+	if _, err := os.Stat("peers"); err != nil {
+		return fmt.Errorf("run it in the bench directory, as make bench does: %w", err)
+	}
+	if b.baselineRevision != "" {
+		if b.baseline, err = buildCommit(ctx, b.baselineRevision); err != nil {
+			return err
+		}
+		b.report.Baseline = b.baseline.commit
+	}
+	if b.tree, err = buildSource(ctx, "..", ""); err != nil {
 		return err
 	}
-	server, err := startMaster(ctx, options.redisArgs)
+	server, err := startMaster(ctx, b.redisArgs)
 	if err != nil {
 		return err
 	}
 	defer server.stop()
+	b.redis = masters{server}
+	b.report.Machine = fmt.Sprintf("Redis %s and %s on %s, %d cores of %s.",
+		server.InfoMap(ctx, "server").Item("Server", "redis_version"), runtime.Version(), runtime.GOOS, runtime.NumCPU(), cpuid.CPU.BrandName)
 
-	b := &bench{options: options, redis: masters{server}, buildPrograms: sync.OnceValue(func() error { return buildPrograms(ctx) })}
-	b.report = &report{Ratios: map[string]float64{}, Machine: fmt.Sprintf("Redis %s and %s on %s, %d cores of %s. Rounds: %d.",
-		server.InfoMap(ctx, "server").Item("Server", "redis_version"), runtime.Version(), runtime.GOOS, runtime.NumCPU(), cpuid.CPU.BrandName, b.rounds)}
-	// One failed workload fails the run, but does not cost the figures of the others.
-	var failures []error
+	err = b.runWorkloads(ctx)
+	b.report.writeFigures(os.Stdout)
+	b.report.writeTargets(os.Stdout)
+	return err
+}
+
+// runWorkloads saves the report after each, and goes on after a failure, so that no figure is lost.
+func (b *bench) runWorkloads(ctx context.Context) (failures error) {
 	for _, w := range b.workloads {
 		log.Print(w.name)
+		start := time.Now()
 		if err := w.run(b, ctx); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+			log.Print("  failed: ", err)
+			failures = errors.Join(failures, fmt.Errorf("%s: %w", w.name, err))
 		}
-		if ctx.Err() != nil {
-			break
+		log.Print("  took ", time.Since(start).Round(time.Second))
+		if err := errors.Join(b.report.save(outDir), ctx.Err()); err != nil {
+			return errors.Join(failures, err)
 		}
 	}
-	b.report.writeMarkdown(os.Stdout)
-	return errors.Join(append(failures, b.report.save(outDir))...)
+	return failures
 }

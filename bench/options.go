@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -11,15 +12,18 @@ import (
 )
 
 type options struct {
-	workloads    []workload
-	contenders   []contender
-	rounds       int
-	timeout      time.Duration
-	redisArgs    []string
-	cpuProfile   string
-	commandStats bool
+	workloads        []workload
+	contenders       []contender
+	contendersNamed  bool
+	baselineRevision string
+	rounds           int // 0 leaves it to each trial
+	timeout          time.Duration
+	redisArgs        []string
+	cpuProfile       string
+	commandStats     bool
 
-	bytes, largeBytes, messages, hotMessages, samples        int
+	messages, seconds, bytes, largeBytes                     int
+	chats, hotMessages, samples, storedMessages              int
 	runs, readers, streamSeconds, deltaMillis                int
 	depthMessages, backlogMessages, idleWorkers, idleSeconds int
 }
@@ -30,14 +34,17 @@ func parseOptions() (o options, err error) {
 		names = append(names, w.name)
 	}
 	workloads := flag.String("workloads", strings.Join(names, ","), "what to measure")
-	contenders := flag.String("contenders", "laneq,laneq-steer,laneq-defaults,laneq-http,laneq-http-batch,bullmq,groupmq,asynq,asynq-plain", "whom to compare; each may carry settings to try, as in groupmq:batch=32:loops=4")
+	contenders := flag.String("contenders", "", "whom to compare; each may carry settings to try, as in groupmq:batch=32:loops=4 (default "+defaultContenders+")")
+	flag.StringVar(&o.baselineRevision, "baseline", "", "also measure this `commit`, in turn with the working tree")
 	flag.DurationVar(&o.timeout, "timeout", 4*time.Minute, "fail a trial that takes longer")
 	redisArgs := flag.String("redis-args", "", "more arguments for redis-server, such as '--appendonly yes'")
-	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of laneq's last throughput trial to this `file`")
-	flag.BoolVar(&o.commandStats, "commandstats", false, "print Redis's INFO commandstats after each throughput or pickup trial")
-	sizeFlag(&o.rounds, "rounds", 3, "trials per contender, of which the median counts")
+	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write a CPU profile of the working tree's driver in its last throughput trial to this `file`")
+	flag.BoolVar(&o.commandStats, "commandstats", false, "print Redis's calls and time per message, by command, after each throughput, pickup or streaming trial")
+	flag.Func("rounds", "trials per row, of which the median counts (default 3 for the headline rows, else 1)", setSize(&o.rounds))
+	sizeFlag(&o.messages, "messages", 200_000, "a throughput row ends after this many messages, or after -seconds; also the size of spread's load")
+	sizeFlag(&o.seconds, "seconds", 5, "a throughput row starts no further load after this long")
 	sizeFlag(&o.bytes, "bytes", 200, "size of a message's text")
-	sizeFlag(&o.messages, "messages", 30_000, "messages in spread, which also scales four, cluster, long, chat and memory")
+	sizeFlag(&o.chats, "chats", 5_000, "chat: sessions at once")
 	sizeFlag(&o.hotMessages, "hot", 5_000, "messages waiting in the hot session")
 	sizeFlag(&o.samples, "samples", 1_000, "samples per latency trial")
 	sizeFlag(&o.runs, "runs", 10_000, "streaming: runs at once")
@@ -46,6 +53,7 @@ func parseOptions() (o options, err error) {
 	sizeFlag(&o.deltaMillis, "delta-ms", 200, "streaming: pause between a run's words")
 	sizeFlag(&o.depthMessages, "depth", 10_000, "depth: messages waiting in the deep session")
 	sizeFlag(&o.backlogMessages, "backlog", 1_000_000, "backlog: messages waiting, ten to a session")
+	sizeFlag(&o.storedMessages, "stored", 30_000, "memory: messages stored")
 	sizeFlag(&o.idleWorkers, "idle-workers", 20, "idle: workers")
 	sizeFlag(&o.idleSeconds, "idle-seconds", 10, "idle: time to count for")
 	sizeFlag(&o.largeBytes, "large", 256<<10, "interfaces: size of the large message")
@@ -61,7 +69,8 @@ func parseOptions() (o options, err error) {
 		}
 		o.workloads = append(o.workloads, allWorkloads[i])
 	}
-	for spec := range strings.SplitSeq(*contenders, ",") {
+	o.contendersNamed = *contenders != ""
+	for spec := range strings.SplitSeq(cmp.Or(*contenders, defaultContenders), ",") {
 		c, err := parseContender(strings.TrimSpace(spec))
 		if err != nil {
 			return o, err
@@ -73,10 +82,14 @@ func parseOptions() (o options, err error) {
 
 func sizeFlag(size *int, name string, initial int, usage string) {
 	*size = initial
-	flag.Func(name, fmt.Sprintf("%s (default %d)", usage, initial), func(text string) (err error) {
+	flag.Func(name, fmt.Sprintf("%s (default %d)", usage, initial), setSize(size))
+}
+
+func setSize(size *int) func(string) error {
+	return func(text string) (err error) {
 		if *size, err = strconv.Atoi(text); err != nil || *size < 1 {
 			return errors.New("must be a whole number above 0")
 		}
 		return nil
-	})
+	}
 }

@@ -81,6 +81,38 @@ func (ms masters) do(ctx context.Context, args ...any) error {
 	return nil
 }
 
+// empty also drops the scripts, with whatever they hold in memory.
+func (ms masters) empty(ctx context.Context) error {
+	return errors.Join(ms.do(ctx, "flushall"), ms.do(ctx, "script", "flush"), ms.do(ctx, "function", "flush"))
+}
+
+// commandStats are Redis's counts by command, those inside scripts included.
+type commandStats map[string]struct {
+	calls int
+	time  time.Duration
+}
+
+func (ms masters) addCommandStats(ctx context.Context, sum commandStats) error {
+	for _, m := range ms {
+		info, err := m.InfoMap(ctx, "commandstats").Result()
+		if err != nil {
+			return err
+		}
+		for key, line := range info["Commandstats"] {
+			var calls, micros int
+			if _, err := fmt.Sscanf(line, "calls=%d,usec=%d", &calls, &micros); err != nil {
+				return fmt.Errorf("INFO %s: %w", key, err)
+			}
+			name := strings.TrimPrefix(key, "cmdstat_")
+			command := sum[name]
+			command.calls += calls
+			command.time += time.Duration(micros) * time.Microsecond
+			sum[name] = command
+		}
+	}
+	return nil
+}
+
 // redisUsage is a reading of the masters' own counters, added up.
 type redisUsage struct {
 	cpu    time.Duration

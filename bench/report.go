@@ -1,11 +1,11 @@
 package main
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,19 +18,29 @@ import (
 
 // The names of figures that several workloads share. They are also the column headings.
 const (
-	perSecond = "messages per s"
-	redisCPU  = "Redis CPU µs per message"
-	clientCPU = "client CPU µs per message"
-	p50       = "p50 ms"
-	p99       = "p99 ms"
+	perSecond     = "messages per s"
+	redisCPU      = "Redis CPU µs per message"
+	clientCPU     = "client CPU µs per message"
+	messagesTimed = "messages"
+	secondsTimed  = "seconds"
+	p50           = "p50 ms"
+	p99           = "p99 ms"
 )
 
 // A report is printed as Markdown and saved as JSON.
 type report struct {
-	Machine string             `json:"machine"`
-	Ratios  map[string]float64 `json:"ratios"` // against the best peer; above 1, laneq is better
-	Targets []target           `json:"targets"`
-	Tables  []table            `json:"tables"`
+	Machine        string             `json:"machine"`
+	Baseline       string             `json:"baseline,omitzero"`
+	Ratios         map[string]float64 `json:"ratios"`          // against the best peer; above 1, laneq is better
+	BaselineRatios map[string]float64 `json:"baseline_ratios"` // laneq's figure over the baseline's
+	Targets        []target           `json:"targets"`
+	Tables         []table            `json:"tables"`
+
+	peerRatios []ratio
+}
+
+func newReport() *report {
+	return &report{Ratios: map[string]float64{}, BaselineRatios: map[string]float64{}}
 }
 
 type table struct {
@@ -39,110 +49,45 @@ type table struct {
 	Results []result `json:"results"`
 }
 
-type target struct {
-	Measure string  `json:"measure"`
-	Value   float64 `json:"value"`
-	Goal    string  `json:"goal"`
-	Met     bool    `json:"met"`
-}
-
-type goal struct {
-	words string
-	met   func(float64) bool
-}
-
-func atLeast(n float64) goal {
-	return goal{"at least " + formatNumber(n), func(v float64) bool { return v >= n }}
-}
-
-func atMost(n float64) goal {
-	return goal{"at most " + formatNumber(n), func(v float64) bool { return v <= n }}
-}
-
-func above(n float64) goal {
-	return goal{"above " + formatNumber(n), func(v float64) bool { return v > n }}
-}
-
-func under(n float64) goal {
-	return goal{"under " + formatNumber(n), func(v float64) bool { return v < n }}
-}
-
 func (r *report) addTable(title string, results []result, columns ...string) {
 	r.Tables = append(r.Tables, table{title, columns, results})
 }
 
-func (r *report) addTarget(measure string, value float64, g goal) {
-	r.Targets = append(r.Targets, target{measure, value, g.words, g.met(value)})
-}
-
-// A comparison sets one figure of one laneq result against the best peer's.
-type comparison struct {
-	key     string // in ratios
-	measure string
-	subject string // the name of the result
-	figure  string
-	goal    goal
-}
-
-// compare records nothing unless both the subject and a peer were run.
-func (r *report) compare(results []result, c comparison) {
-	subject := slices.IndexFunc(results, func(r result) bool { return r.Name == c.subject })
-	if subject < 0 {
-		return
-	}
-	ratio, best := math.Inf(1), ""
-	for _, peer := range results {
-		advantage := peer.Median[c.figure] / results[subject].Median[c.figure]
-		if c.figure == perSecond {
-			advantage = 1 / advantage
-		}
-		if peer.Peer && advantage < ratio {
-			ratio, best = advantage, peer.Name
-		}
-	}
-	if best != "" {
-		r.Ratios[c.key] = ratio
-		r.addTarget(fmt.Sprintf("%s, as a ratio to the best peer (%s)", c.measure, best), ratio, c.goal)
-	}
-}
-
-func (r *report) writeMarkdown(w io.Writer) {
-	row := func(cells ...string) { fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | ")) }
-	header := func(title string, cells ...string) {
-		fmt.Fprintf(w, "\n### %s\n\n", title)
-		row(cells...)
-		fmt.Fprintf(w, "|---|%s\n", strings.Repeat("--:|", len(cells)-1))
-	}
+// writeFigures writes what belongs in the manual, which leaves out the project's own targets.
+func (r *report) writeFigures(w io.Writer) {
 	fmt.Fprintln(w, r.Machine)
+	var ratios [][]string
+	for _, ratio := range r.peerRatios {
+		ratios = append(ratios, []string{ratio.measure, ratio.peer, formatNumber(ratio.value)})
+	}
+	writeTable(w, "Against the best peer: above 1, laneq is better", []string{"", "best peer", "ratio"}, ratios)
 	for _, t := range r.Tables {
-		header(t.Title, append([]string{""}, t.Columns...)...)
+		var rows [][]string
 		for _, result := range t.Results {
 			cells := []string{result.Name}
 			for _, column := range t.Columns {
-				cell := ""
-				if value, measured := result.Median[column]; measured {
-					cell = formatNumber(value)
-				}
-				cells = append(cells, cell)
+				cells = append(cells, formatNumber(result.Median[column]))
 			}
-			row(cells...)
+			rows = append(rows, cells)
 		}
+		writeTable(w, t.Title, append([]string{""}, t.Columns...), rows)
 	}
-	if len(r.Targets) > 0 {
-		header("Targets", "Measure", "Result", "Target", "")
+}
+
+// writeTable writes Markdown, or nothing if there are no rows.
+func writeTable(w io.Writer, title string, headings []string, rows [][]string) {
+	if len(rows) == 0 {
+		return
 	}
-	for _, t := range r.Targets {
-		verdict := "**missed**"
-		if t.Met {
-			verdict = "met"
-		}
-		row(t.Measure, formatNumber(t.Value), t.Goal, verdict)
+	fmt.Fprintf(w, "\n### %s\n\n| %s |\n|---|%s\n", title, strings.Join(headings, " | "), strings.Repeat("--:|", len(headings)-1))
+	for _, cells := range rows {
+		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
 	}
 }
 
 // save writes results.json and results.md.
 func (r *report) save(dir string) error {
-	data, err := json.MarshalIndent(r, "", "  ")
+	data, err := json.Marshal(r, json.Deterministic(true), jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
@@ -150,7 +95,7 @@ func (r *report) save(dir string) error {
 		return err
 	}
 	var markdown strings.Builder
-	r.writeMarkdown(&markdown)
+	r.writeFigures(&markdown)
 	return os.WriteFile(filepath.Join(dir, "results.md"), []byte(markdown.String()), 0o644)
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,9 +16,10 @@ type figures map[string]float64
 
 // A trial measures one thing once, starting from an empty Redis.
 type trial struct {
-	name string
-	peer bool
-	run  func(context.Context) (figures, error)
+	name     string
+	peer     bool
+	headline bool // gets several rounds by default
+	run      func(context.Context) (figures, error)
 }
 
 // A result is every round of one trial.
@@ -28,28 +30,25 @@ type result struct {
 	Rounds []figures `json:"rounds"`
 }
 
-// trials makes one trial per chosen contender.
-func (b *bench) trials(run func(context.Context, contender) (figures, error)) []trial {
-	var trials []trial
-	for _, c := range b.contenders {
-		if !c.spreadOnly {
-			trials = append(trials, c.trial(run))
-		}
-	}
-	return trials
-}
+const headlineRounds = 3
 
-func (c contender) trial(run func(context.Context, contender) (figures, error)) trial {
-	return trial{c.name, c.isPeer(), func(ctx context.Context) (figures, error) { return run(ctx, c) }}
+func (b *bench) roundsOf(t trial) int {
+	if t.headline {
+		return cmp.Or(b.rounds, headlineRounds)
+	}
+	return cmp.Or(b.rounds, 1)
 }
 
 // interleave runs every trial once per round, each round starting one trial later,
 // so that a drift in the machine's speed favours none of them.
-func (b *bench) interleave(ctx context.Context, rounds int, trials []trial) ([]result, error) {
+func (b *bench) interleave(ctx context.Context, trials []trial) ([]result, error) {
 	results := make([]result, len(trials))
-	for round := range rounds {
+	for round := range cmp.Or(b.rounds, headlineRounds) {
 		for turn := range trials {
 			i := (round + turn) % len(trials)
+			if round >= b.roundsOf(trials[i]) {
+				continue
+			}
 			measured, err := b.runTrial(ctx, trials[i])
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", trials[i].name, err)
@@ -67,7 +66,7 @@ func (b *bench) interleave(ctx context.Context, rounds int, trials []trial) ([]r
 func (b *bench) runTrial(ctx context.Context, t trial) (figures, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, b.timeout, errors.New("the trial ran past -timeout"))
 	defer cancel()
-	if err := b.redis.do(ctx, "flushall"); err != nil {
+	if err := b.redis.empty(ctx); err != nil {
 		return nil, err
 	}
 	measured, err := t.run(ctx)

@@ -34,7 +34,7 @@ var signals = []struct {
 
 func (b *bench) signals(ctx context.Context) error {
 	rows := make([]result, len(signals))
-	_, err := b.interleave(ctx, b.rounds, []trial{{name: "pickup", run: func(ctx context.Context) (figures, error) {
+	_, err := b.interleave(ctx, []trial{{name: "pickup", run: func(ctx context.Context) (figures, error) {
 		times, err := b.timeSignals(ctx)
 		if err != nil {
 			return nil, err
@@ -52,7 +52,7 @@ func (b *bench) signals(ctx context.Context) error {
 	}
 	b.report.addTable("Signals to and from a running handler", rows, p50, p99)
 	for _, r := range rows[1:] {
-		b.report.addTarget(r.Name+": p99 over pickup's", r.Median[p99]/rows[0].Median[p99], atMost(2))
+		b.report.addTargets(r.Name+": p99 over pickup's", r.Median[p99]/rows[0].Median[p99], goals{target: atMost(2)})
 	}
 	return nil
 }
@@ -148,12 +148,15 @@ func deltaSignal(ctx context.Context, p probe) (time.Duration, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	caughtUp, read := make(chan struct{}), make(chan struct{})
+	// A first word shows when the reader has reached the end of the log.
+	const firstWord = "-"
+	p.run.Write(firstWord)
 	go func() {
 		for event, err := range p.q.Events(ctx, p.run.Session, "") {
 			switch {
 			case err != nil:
 				cancel(err)
-			case event.Type == redisq.EventStarted:
+			case event.Type == redisq.EventDelta && event.Text == firstWord:
 				close(caughtUp)
 			case event.Type == redisq.EventDelta:
 				close(read)

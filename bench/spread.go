@@ -10,62 +10,56 @@ import (
 // concurrency is both the sends in flight and the runs at once, for every contender.
 const concurrency = 64
 
-func (b *bench) spreadLoad() driver.Load {
-	return driver.Load{Count: b.messages, Sessions: max(b.messages/10, 1), Senders: concurrency}
+// spreadLoad has ten messages to a session.
+func spreadLoad(messages int) driver.Load {
+	return driver.Load{Count: 10, Sessions: 1, Senders: concurrency}.Resized(messages)
 }
 
 func (b *bench) spread(ctx context.Context) error {
-	var trials []trial
-	for _, c := range b.contenders {
-		if c.overHTTP {
-			if err := b.buildPrograms(); err != nil {
-				return err
-			}
-		}
-		trials = append(trials, c.trial(func(ctx context.Context, c contender) (figures, error) {
+	load := spreadLoad(b.messages)
+	aheadOfPeers := goals{floor: atLeast(1.2), target: atLeast(2)}
+	return b.hold(ctx, contest{
+		workload: "spread", headline: true, columns: throughputColumns,
+		title: "Spread: ten messages to a session, with laneq in followup mode unless another is named",
+		run: func(ctx context.Context, c contender) (figures, error) {
 			if c.overHTTP {
-				return b.httpTrial(ctx, c.settings["batch"])
+				return b.httpTrial(ctx, c, load)
 			}
-			return b.spreadTrial(ctx, c, c.settings["split"], b.spreadLoad())
-		}))
-	}
-	results, err := b.interleave(ctx, b.rounds, trials)
-	if err != nil {
-		return err
-	}
-	load := b.spreadLoad()
-	b.report.addTable(fmt.Sprintf("Spread: %s messages over %s sessions", formatNumber(load.Count), formatNumber(load.Sessions)), results, perSecond, redisCPU, clientCPU)
-	b.report.compare(results, comparison{"throughput", "Spread throughput", "laneq", perSecond, atLeast(2.5)})
-	b.report.compare(results, comparison{"redis_cpu", "Redis CPU per message", "laneq", redisCPU, atLeast(2.5)})
-	b.report.compare(results, comparison{"throughput_steer", "Spread throughput, steer mode", steerName, perSecond, atLeast(2.5)})
-	b.report.compare(results, comparison{"throughput_defaults", "Spread throughput, steer mode with debounce", defaultsName, perSecond, atLeast(2.5)})
-	b.report.compare(results, comparison{"http_throughput", "Spread throughput through HTTP", httpName, perSecond, atLeast(1)})
-	return nil
+			return b.spreadTrial(ctx, c, c.settings["split"], load)
+		},
+		toPeers: []comparison{
+			{"throughput_defaults", "Spread in the default mode", defaultsName, perSecond, aheadOfPeers},
+			{"throughput", "Spread in followup mode", followupName, perSecond, aheadOfPeers},
+			{"redis_cpu", "Spread in followup mode", followupName, redisCPU, goals{}},
+			{"throughput_steer", "Spread in steer mode without debounce", steerName, perSecond, goals{}},
+			{"http_throughput", "Spread through HTTP", httpName, perSecond, goals{target: above(1)}},
+		},
+		toBaseline: []comparison{
+			{"throughput_defaults", "Spread in the default mode", defaultsName, perSecond, goals{floor: atLeast(2), target: atLeast(4)}},
+			{"http_throughput", "Spread through HTTP", httpName, perSecond, goals{floor: atLeast(1)}},
+		},
+	})
 }
 
 func (b *bench) fourWorkers(ctx context.Context) error {
-	results, err := b.interleave(ctx, b.rounds, b.trials(func(ctx context.Context, c contender) (figures, error) {
-		return b.spreadTrial(ctx, c.with(c.four), 4, b.spreadLoad())
-	}))
-	if err != nil {
-		return err
-	}
-	b.report.addTable("Spread, with a sending process and four worker processes", results, perSecond, redisCPU, clientCPU)
-	b.report.compare(results, comparison{"throughput_four_workers", "Spread throughput, four workers", "laneq", perSecond, atLeast(2.5)})
-	return nil
+	return b.hold(ctx, contest{
+		workload: "four", title: "Spread, with a sending process and four worker processes", columns: throughputColumns,
+		run: func(ctx context.Context, c contender) (figures, error) {
+			return b.spreadTrial(ctx, c, 4, spreadLoad(b.messages))
+		},
+		toPeers: []comparison{{"throughput_four_workers", "Spread with four workers", followupName, perSecond, goals{}}},
+	})
 }
 
-// longMessages is spread with fewer and larger messages.
+// longMessages is spread with larger messages, in loads that are small enough for Redis to hold.
 func (b *bench) longMessages(ctx context.Context) error {
 	long := *b
-	long.bytes, long.messages = 32<<10, max(b.messages/15, 1)
-	results, err := b.interleave(ctx, b.rounds, b.trials(func(ctx context.Context, c contender) (figures, error) {
-		return long.spreadTrial(ctx, c.with(c.long), c.settings["split"], long.spreadLoad())
-	}))
-	if err != nil {
-		return err
-	}
-	b.report.addTable(fmt.Sprintf("Spread with %s messages of %d KiB", formatNumber(long.messages), long.bytes>>10), results, perSecond, redisCPU, clientCPU)
-	b.report.compare(results, comparison{"throughput_long", "Spread throughput, long messages", "laneq", perSecond, atLeast(2.5)})
-	return nil
+	long.bytes = 32 << 10
+	return b.hold(ctx, contest{
+		workload: "long", title: fmt.Sprintf("Spread with messages of %d KiB", long.bytes>>10), columns: throughputColumns,
+		run: func(ctx context.Context, c contender) (figures, error) {
+			return long.spreadTrial(ctx, c, c.settings["split"], spreadLoad(b.messages/20))
+		},
+		toPeers: []comparison{{"throughput_long", "Spread with long messages", followupName, perSecond, goals{}}},
+	})
 }

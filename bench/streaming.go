@@ -24,7 +24,7 @@ const (
 )
 
 func (b *bench) streaming(ctx context.Context) error {
-	results, err := b.interleave(ctx, 1, []trial{{name: "laneq", run: b.streamingTrial}})
+	results, err := b.interleave(ctx, []trial{{name: "laneq", run: b.streamingTrial}})
 	if err != nil {
 		return err
 	}
@@ -32,15 +32,16 @@ func (b *bench) streaming(ctx context.Context) error {
 		formatNumber(b.runs), b.deltaMillis, b.streamSeconds, formatNumber(min(b.readers, b.runs))),
 		results, peakRuns, restarts, memoryPerRun, cpuPerWord, lagP50, lagP99)
 	measured := results[0].Median
-	b.report.addTarget("Streaming: runs at once", measured[peakRuns], atLeast(float64(b.runs)))
-	b.report.addTarget("Streaming: runs restarted by a lost lease", measured[restarts], atMost(0))
-	b.report.addTarget("Streaming: worker KB per run", measured[memoryPerRun], under(50))
+	b.report.addTargets("Streaming: runs at once", measured[peakRuns], goals{floor: atLeast(float64(b.runs))})
+	b.report.addTargets("Streaming: runs restarted by a lost lease", measured[restarts], goals{floor: atMost(0)})
+	b.report.addTargets("Streaming: worker KB per run", measured[memoryPerRun], goals{floor: under(50)})
 	return nil
 }
 
 func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 	words := max(b.streamSeconds*1000/b.deltaMillis, 1)
-	f, err := b.startFleet(ctx, laneq("", settings{"handlers": b.runs, "deltas": words, "deltaMs": b.deltaMillis}), 1)
+	c := contender{queue: "laneq", ordered: true, build: b.tree, settings: settings{"handlers": b.runs, "deltas": words, "deltaMs": b.deltaMillis}}
+	f, err := b.startFleet(ctx, c, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +68,7 @@ func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 	}
 	peak := 0
 	group.Go(func() error {
-		if err := f.send(groupCtx, load); err != nil {
+		if err := f.send(load); err != nil {
 			return err
 		}
 		return awaitZero(groupCtx, func() (int, error) {
@@ -76,10 +77,11 @@ func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 			return lane.Depth, err
 		})
 	})
-	cost, err := b.timeWork(ctx, b.runs*words, group.Wait)
-	if err != nil {
+	var spent cost
+	if err := spent.measure(ctx, b.redis, b.runs*words, group.Wait); err != nil {
 		return nil, err
 	}
+	b.logCommands(&spent)
 
 	after, err := worker.Ask(driver.Request{Op: driver.OpStatus})
 	if err != nil {
@@ -87,7 +89,7 @@ func (b *bench) streamingTrial(ctx context.Context) (figures, error) {
 	}
 	lag := latencyFigures(slices.Concat(lags...))
 	measured := figures{
-		peakRuns: float64(peak), restarts: float64(after.Ran - b.runs), lagP50: lag[p50], lagP99: lag[p99], cpuPerWord: cost[redisCPU],
+		peakRuns: float64(peak), restarts: float64(after.Ran - b.runs), lagP50: lag[p50], lagP99: lag[p99], cpuPerWord: spent.redisMicros(),
 		memoryPerRun: float64(after.PeakMemory-before.PeakMemory) / 1000 / float64(b.runs),
 	}
 	if after.Ran > b.runs {

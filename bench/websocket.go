@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"encoding/json/v2"
 	"github.com/coder/websocket"
-	"github.com/go-json-experiment/json"
 )
 
 type object = map[string]any

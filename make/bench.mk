@@ -1,5 +1,5 @@
 .PHONY: bench
-bench: bench/peers/node_modules ## Measure laneq beside BullMQ, GroupMQ and asynq; BENCH=-help lists the flags
+bench: bench/peers/node_modules ## Measure laneq beside BullMQ, GroupMQ, asynq and an earlier commit; BENCH=-help lists the flags
 	$(call need,redis-server,redis-server)
 	cd bench && go build -mod=mod -o out/bench . && out/bench $(BENCH)
 

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -13,21 +14,37 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
+// peers/groupmq-chat.js has the same numbers.
 const (
-	destination = "gateway"
 	sentence    = "Sure: the \"slow\" train leaves at 9:40, and it costs 12 €.\n"
 	sentences   = 3                     // in a reply
-	typing      = 60 * time.Millisecond // before each: just too long for two to share an event
+	pause       = 60 * time.Millisecond // between them: just too long for two to share an event
 	steerOneIn  = 4
+	promptBytes = 2000 // what a conversation starts with
+
+	// TypingTime is how long a chat turn sleeps in all.
+	TypingTime = (sentences - 1) * pause
 )
+
+const (
+	destination = "gateway"
+	storeName   = "conversation"
+)
+
+var reply = strings.Repeat(sentence, sentences)
 
 // A chat is a gateway and its agent with every queue setting at its default. A send returns once its
 // reply is delivered, as a person waits for an answer, so the work is the same however fast it goes.
 type chat struct {
-	gateway *Laneq
-	text    string
-	handle  handler
-	replies sync.Map // session -> chan redisq.Delivery
+	gateway  *Laneq
+	text     string
+	handle   handler
+	sessions sync.Map // name -> *chatSession
+}
+
+type chatSession struct {
+	replies    chan redisq.Delivery
+	savedBytes int // what the next turn must load
 }
 
 // openChat reads one setting: handlers (the lane's limit).
@@ -42,7 +59,7 @@ func openChat(ctx context.Context, o Options, handle handler) (queue, error) {
 			log.Fatal("laneq: deliver: ", err)
 		}
 	}()
-	return queue{c.ask, gateway.notCompleted}, startLaneqWorker(ctx, o, modes.Settings{}, c.answer)
+	return queue{send: c.ask, unfinished: gateway.notCompleted}, startLaneqWorker(ctx, o, modes.Settings{}, c.answer)
 }
 
 // isSteered says whether a second message follows this one at once.
@@ -63,8 +80,8 @@ func (c *chat) ask(ctx context.Context, session, id string) error {
 		}
 	}
 	select {
-	case d := <-c.repliesTo(session):
-		if d.State != redisq.Completed || !slices.Equal(d.MessageIDs, ids) || d.Reply.Text != strings.Repeat(sentence, sentences) {
+	case d := <-c.session(session).replies:
+		if d.State != redisq.Completed || !slices.Equal(d.MessageIDs, ids) || d.Reply.Text != reply {
 			return fmt.Errorf("%v were answered with %+v", ids, d)
 		}
 		return nil
@@ -73,31 +90,60 @@ func (c *chat) ask(ctx context.Context, session, id string) error {
 	}
 }
 
+// answer loads the conversation, streams a reply, reaches a boundary and saves.
 func (c *chat) answer(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
-	prompt := run.Messages[0]
+	prompt, session := run.Messages[0], c.session(run.Session)
 	c.handle(prompt.ID, len(prompt.Text))
-	for range sentences {
-		time.Sleep(typing)
+	saved, err := run.Load(ctx, storeName)
+	if err != nil {
+		return redisq.Reply{}, err
+	}
+	if len(saved.Data) != session.savedBytes {
+		return redisq.Reply{}, fmt.Errorf("loaded %d bytes of a conversation of %d", len(saved.Data), session.savedBytes)
+	}
+	for i := range sentences {
+		if i > 0 {
+			time.Sleep(pause)
+		}
 		run.Write(sentence)
 	}
-	steers, err := run.TakeSteering(ctx)
-	// Under load a steer can be late. Missing it would cost a further run, and a debounce window.
-	for err == nil && len(steers) == 0 && isSteered(prompt.ID) {
+	steers, err := takeSteers(ctx, run, isSteered(prompt.ID))
+	if err != nil {
+		return redisq.Reply{}, err
+	}
+	conversation, ids := cmp.Or(string(saved.Data), Text(promptBytes))+prompt.Text+reply, []string{prompt.ID}
+	for _, steer := range steers {
+		conversation, ids = conversation+steer.Text, append(ids, steer.ID)
+	}
+	session.savedBytes = len(conversation)
+	return redisq.Reply{}, run.Save(ctx, storeName, []byte(conversation), ids...)
+}
+
+// takeSteers waits for a steer that is expected and late, as under load it can be.
+// Missing it would cost a further run, and a debounce window.
+func takeSteers(ctx context.Context, run *redisq.Run, expected bool) ([]redisq.Message, error) {
+	for {
+		steers, err := run.TakeSteering(ctx)
+		if err != nil || len(steers) > 0 || !expected {
+			return steers, err
+		}
 		select {
 		case <-run.Steering():
 		case <-ctx.Done():
+			return nil, context.Cause(ctx)
 		}
-		steers, err = run.TakeSteering(ctx)
 	}
-	return redisq.Reply{}, err
 }
 
 func (c *chat) receive(_ context.Context, d redisq.Delivery) (memo string, err error) {
-	c.repliesTo(d.Session) <- d
+	c.session(d.Session).replies <- d
 	return "", nil
 }
 
-func (c *chat) repliesTo(session string) chan redisq.Delivery {
-	replies, _ := c.replies.LoadOrStore(session, make(chan redisq.Delivery, 1))
-	return replies.(chan redisq.Delivery)
+func (c *chat) session(name string) *chatSession {
+	session, known := c.sessions.Load(name)
+	if !known {
+		session, _ = c.sessions.LoadOrStore(name, &chatSession{replies: make(chan redisq.Delivery, 1)})
+	}
+	return session.(*chatSession)
 }

@@ -1,6 +1,8 @@
 // Package driver puts every queue behind one small process protocol, so that the harness
 // treats them all alike. A driver reads one JSON Request per line on standard input and
 // answers each with one JSON Response. peers/driver.js is the same thing for Node.
+//
+// The package is also built against earlier commits, so it may use only what laneq has always exported.
 package driver
 
 import "strconv"
@@ -26,6 +28,7 @@ const (
 	OpStatus     Op = "status"     // Ran, CPU and PeakMemory
 	OpUnfinished Op = "unfinished" // ask the queue itself: Unfinished
 	OpRuns       Op = "runs"       // hand over the Runs seen so far, and count from zero
+	OpLoggedRuns Op = "loggedRuns" // laneq only: read the Runs of Load from its event logs
 	OpProfile    Op = "profile"    // Go only: write a CPU profile to Path until the driver ends
 )
 
@@ -60,10 +63,23 @@ type Load struct {
 	Count    int `json:"count"`
 	Sessions int `json:"sessions"`
 	Senders  int `json:"senders"`
+	// Merged sends all the sessions under one name. Each still has its own order within it.
+	Merged bool `json:"merged"`
+}
+
+// Resized is a load of the same shape with about count messages, and at least one session.
+func (l Load) Resized(count int) Load {
+	perSession := l.Count / l.Sessions
+	l.Sessions = max(count/perSession, 1)
+	l.Count = l.Sessions * perSession
+	return l
 }
 
 // Session names the session of a message.
 func (l Load) Session(message int) string {
+	if l.Merged {
+		message = l.First
+	}
 	return "s" + strconv.Itoa(l.First+(message-l.First)%l.Sessions)
 }
 

@@ -82,7 +82,7 @@ func openLaneq(ctx context.Context, o Options, handle handler) (queue, error) {
 	if err != nil {
 		return queue{}, err
 	}
-	return queue{sending.Sender(Text(o.Bytes)), sending.notCompleted}, startLaneqWorker(ctx, o, settings, laneqHandler(o.Settings, handle))
+	return queue{sending.Sender(Text(o.Bytes)), sending.notCompleted, sending.loggedRuns}, startLaneqWorker(ctx, o, settings, laneqHandler(o.Settings, handle))
 }
 
 // startLaneqWorker works until the driver ends, unless the driver only sends.

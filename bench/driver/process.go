@@ -2,7 +2,8 @@ package driver
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
@@ -14,18 +15,18 @@ type Process struct {
 	queue string
 	cmd   *exec.Cmd
 	in    io.WriteCloser
-	out   *json.Decoder
+	out   *jsontext.Decoder
 }
 
-// Start runs a driver: this program again for a Go queue, else Node. It dies with ctx.
-func Start(ctx context.Context, options Options) (*Process, error) {
+// Start runs a driver: goDriver for a Go queue, else Node. It dies with ctx.
+func Start(ctx context.Context, goDriver string, options Options) (*Process, error) {
 	argument, err := json.Marshal(options)
 	if err != nil {
 		return nil, err
 	}
 	cmd := exec.CommandContext(ctx, "node", "peers/driver.js", string(argument))
 	if queues[options.Queue] != nil {
-		cmd = exec.CommandContext(ctx, os.Args[0], "driver", string(argument))
+		cmd = exec.CommandContext(ctx, goDriver, string(argument))
 	}
 	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
@@ -36,13 +37,13 @@ func Start(ctx context.Context, options Options) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Process{queue: options.Queue, cmd: cmd, in: in, out: json.NewDecoder(out)}, cmd.Start()
+	return &Process{queue: options.Queue, cmd: cmd, in: in, out: jsontext.NewDecoder(out)}, cmd.Start()
 }
 
 // Ask sends a request and waits for its answer.
 func (p *Process) Ask(request Request) (response Response, err error) {
-	if err = json.NewEncoder(p.in).Encode(request); err == nil {
-		err = p.out.Decode(&response)
+	if err = json.MarshalEncode(jsontext.NewEncoder(p.in), request); err == nil {
+		err = json.UnmarshalDecode(p.out, &response)
 	}
 	if err != nil {
 		return response, fmt.Errorf("the %s driver did not answer %q: %w", p.queue, request.Op, err)

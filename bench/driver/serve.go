@@ -2,7 +2,8 @@ package driver
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ const PickupGap = 2 * time.Millisecond
 type queue struct {
 	send       func(ctx context.Context, session, id string) error
 	unfinished func(ctx context.Context) (int, error)
+	loggedRuns func(ctx context.Context, load Load) ([]Run, error)
 }
 
 // handler is the no-op handler of every queue.
@@ -51,10 +53,10 @@ func Serve(ctx context.Context, argument string) error {
 		return err
 	}
 	defer pprof.StopCPUProfile()
-	in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
+	in, out := jsontext.NewDecoder(os.Stdin), jsontext.NewEncoder(os.Stdout)
 	for {
 		var request Request
-		if err := in.Decode(&request); errors.Is(err, io.EOF) {
+		if err := json.UnmarshalDecode(in, &request); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -63,7 +65,7 @@ func Serve(ctx context.Context, argument string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %s: %w", options.Queue, request.Op, err)
 		}
-		if err := out.Encode(response); err != nil {
+		if err := json.MarshalEncode(out, response); err != nil {
 			return err
 		}
 	}
@@ -100,6 +102,8 @@ func (s *server) answer(ctx context.Context, request Request) (response Response
 		s.mu.Lock()
 		response.Runs, s.runs = s.runs, nil
 		s.mu.Unlock()
+	case OpLoggedRuns:
+		response.Runs, err = s.queue.loggedRuns(ctx, request.Load)
 	case OpProfile:
 		err = startProfile(request.Path)
 	default:

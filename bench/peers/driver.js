@@ -3,7 +3,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 
 /** @typedef {{queue: string, redis: string[], bytes: number, concurrency: number, settings: Record<string, number>}} Options */
-/** @typedef {{first: number, count: number, sessions: number, senders: number}} Load */
+/** @typedef {{first: number, count: number, sessions: number, senders: number, merged: boolean}} Load */
 /** @typedef {(id: string, bytes: number) => Promise<void> | undefined} Handler */
 /**
  * @typedef {object} Peer
@@ -38,7 +38,7 @@ function handle(id, bytes) {
 const peer = await (await import(`./${options.queue}.js`)).open(options, handle);
 
 /** @param {Load} load @param {number} i */
-const sendOne = (load, i) => peer.send(`s${load.first + (i % load.sessions)}`, `m${load.first + i}`, text);
+const sendOne = (load, i) => peer.send(`s${load.first + (load.merged ? 0 : i % load.sessions)}`, `m${load.first + i}`, text);
 
 /** @param {Load} load @param {number} sender */
 async function sendShare(load, sender) {
