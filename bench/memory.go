@@ -41,7 +41,8 @@ func (b *bench) memoryTrial(ctx context.Context, c contender, load driver.Load) 
 	var memory []float64
 	for _, step := range []func() error{
 		func() error {
-			_, err := b.warmUp(ctx, f, load)
+			// A larger warm-up leaves less of what a queue allocates once to be counted.
+			_, err := b.warmUp(ctx, f, load.Resized(2*load.Count))
 			return err
 		},
 		func() error { return backlogged{f}.prepare(ctx, load) },
