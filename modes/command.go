@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Action is what a message's text asks of the queue.
@@ -44,19 +45,21 @@ type Command struct {
 
 var commandNames = []string{"queue", "steer", "tell", "stop"}
 
-// ParseCommand reads the command at the start of text, if there is one.
+// ParseCommand reads the command at the start of text, if there is one. It looks past what phones, input
+// methods and chat apps add: the bot's mention, closing punctuation, full-width forms and invisible marks.
 //
 // A command that is not in allowed is plain text; a nil list allows all, and an empty one none.
 // If bot is set, a command addressed to another bot, as in /stop@OtherBot, is plain text too.
+// It may list several names and ids, with commas between them.
 func ParseCommand(text string, allowed []string, bot string) Command {
-	name, args, ok := cutCommand(text, bot)
-	if !ok || allowed != nil && !slices.ContainsFunc(allowed, func(entry string) bool { return commandName(entry) == name }) {
+	name, args := findCommand(skipSpace(text), botName(bot))
+	if name == "" || allowed != nil && !slices.ContainsFunc(allowed, func(entry string) bool { return commandName(entry) == name }) {
 		return Command{}
 	}
 	switch {
 	case name == "queue":
-		return parseQueue(args)
-	case name == "stop" && args == "":
+		return parseQueue(args, botName(bot))
+	case name == "stop" && saysNothing(args, botName(bot)):
 		return Command{Action: Stop, Name: name}
 	case name == "stop":
 		return Command{}
@@ -65,6 +68,11 @@ func ParseCommand(text string, allowed []string, bot string) Command {
 	default:
 		return Command{Action: SendSteer, Name: name, Settings: Settings{Mode: Steer}, Text: args}
 	}
+}
+
+// saysNothing reports whether the end of a command has only punctuation, emoji or the bot's mention.
+func saysNothing(rest string, bot botName) bool {
+	return len(rest) <= maxMention && (bare(rest) == "" || bot.isMentionedBy(rest) || bot.isMentionedBy(bare(rest)))
 }
 
 // CheckCommands refuses a list of allowed commands that names an unknown one.
@@ -89,34 +97,35 @@ func commandName(word string) string {
 	return ""
 }
 
-// cutCommand splits "/name@bot: args", in which the bot and the colon are optional.
-func cutCommand(text, bot string) (name, args string, ok bool) {
-	text = skipSpace(text)
-	if !strings.HasPrefix(text, "/") {
-		return "", "", false
+// findCommand returns the command that starts text, or that follows the bot's mention there.
+func findCommand(text string, bot botName) (name, args string) {
+	for i, r := range text {
+		if i > maxMention {
+			break
+		}
+		if isSlash(r) && mayPrecedeCommand(text[:i], bot) {
+			return cutCommand(text[i+utf8.RuneLen(r):], bot)
+		}
 	}
-	head, args := cutAt(text, func(r rune) bool { return r == ':' || unicode.IsSpace(r) })
-	word, addressee, addressed := strings.Cut(head, "@")
-	if addressed && (addressee == "" || bot != "" && !strings.EqualFold(addressee, strings.TrimPrefix(bot, "@"))) {
-		return "", "", false
-	}
-	name = commandName(word)
-	return name, skipSpace(strings.TrimPrefix(args, ":")), name != ""
+	return "", ""
 }
 
-// cutWord splits s, which starts with a word, into that word and what follows the space after it.
-func cutWord(s string) (word, rest string) {
-	word, rest = cutAt(s, unicode.IsSpace)
-	return word, skipSpace(rest)
+func mayPrecedeCommand(text string, bot botName) bool {
+	last, _ := utf8.DecodeLastRuneInString(text)
+	// Only a known name may touch the slash, since @scope/queue is the name of a package.
+	touches := unicode.IsLetter(last) || unicode.IsDigit(last)
+	return skipSpace(text) == "" || (bot != "" || !touches) && bot.isMentionedBy(text)
 }
 
-func cutAt(s string, isEnd func(rune) bool) (before, from string) {
-	if i := strings.IndexFunc(s, isEnd); i >= 0 {
-		return s[:i], s[i:]
+// cutCommand splits "name@bot: args", in which the bot and the colon are optional.
+func cutCommand(text string, bot botName) (name, args string) {
+	head, args := cutWord(text)
+	if before, after, found := cutAt(head, isColon); found {
+		head, args = before, skipSpace(text[len(head)-len(after):])
 	}
-	return s, ""
-}
-
-func skipSpace(s string) string {
-	return strings.TrimLeftFunc(s, unicode.IsSpace)
+	word, addressee, addressed := strings.Cut(bare(head), "@")
+	if addressed && !bot.is(addressee) || !slices.Contains(commandNames, word) {
+		return "", ""
+	}
+	return word, args
 }

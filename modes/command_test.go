@@ -60,6 +60,42 @@ var commands = map[string]modes.Command{
 	"/steer go  left ": steer("steer", "go  left "),
 	"/Tell: 左へ":        steer("tell", "左へ"),
 	"/steer :)":        steer("steer", ":)"),
+
+	// Closing punctuation, and emoji.
+	"/stop!": stop, "/Stop. ": stop, "/stop !": stop, "/stop?!": stop, "/stop…": stop, "/stop。": stop, "/stop！！": stop, "/stop～": stop,
+	"/stop؟": stop, "/stop।": stop, "/stop))": stop, "/stop🙏🏽": stop, "/stop ✋\ufe0f": stop, "/stop@SomeBot!": stop,
+	"/queue?": show, "/queue reset.": reset, "/queue reset !": reset, "/queue collect.": store(collect),
+	"/queue collect, debounce:0.5s, cap:25; drop:summarize.":        store(everything),
+	"/queue collect,debounce:0.5s,cap:25,drop:summarize":            store(everything),
+	"/queue collect debounce : 0.5s cap\u202f: 25 drop = summarize": store(everything),
+	"/queue collect: ¿Qué? Sí!":                                     inline(collect, "¿Qué? Sí!"),
+	"/queue collect ???":                                            inline(collect, "???"),
+	"/queue collect 👍":                                              inline(collect, "👍"),
+	"/steer, go left!":                                              steer("steer", "go left!"),
+	"/stop. Then go on":                                             {}, "/stop.txt": {}, "/stop-watch": {}, "/stop/": {}, "/steer.go is broken": {}, "`/stop`": {}, "“/stop”": {},
+
+	// Mentions.
+	"@MyBot /stop": stop, "@MyBot, /stop": stop, "@MyBot:/stop": stop, "/stop @MyBot": stop, "/stop! @MyBot.": stop,
+	"<@U024BE7LH> /stop": stop, "<@!8035>/stop": stop, "<@U024|bot> /stop": stop, "/stop <@U024>": stop, "<users/123> /stop": stop,
+	`<at id="0">My Bot</at>` + "\u00a0/stop": stop, "@**My Bot** /stop": stop, "@bot:example.org: /stop": stop,
+	"@My Bot\u2005/stop": stop, "@\u2068My Bot\u2069 /stop": stop, "\ufffc /stop": stop, "＠MyBot\u3000／stop": stop,
+	"@MyBot /queue collect": store(collect), "/queue @MyBot collect": store(collect), "/queue collect @MyBot": store(collect),
+	"@MyBot /steer @Ana knows":  steer("steer", "@Ana knows"),
+	"/queue collect @Ana knows": inline(collect, "@Ana knows"),
+	"@Ana try /stop":            {}, "@scope/queue": {}, "Ana: /stop": {}, "a@example.org /stop": {}, "@ /stop": {}, "/stop @Ana please": {},
+
+	// Full-width forms, styled letters and invisible marks.
+	"／stop": stop, "／ｓｔｏｐ＠ＳｏｍｅＢｏｔ": stop, "/𝐬𝐭𝐨𝐩": stop, "\ufeff/stop": stop, "\u200f/stop\u200e": stop, "/st\u00adop \u200b": stop,
+	"/queue collect debounce：2s": store(modes.Settings{Mode: modes.Collect, Debounce: new(2 * time.Second)}),
+	"／ｑｕｅｕｅ：ｃｏｌｌｅｃｔ，ｄｅｂｏｕｎｃｅ＝０．５ｓ、ｃａｐ：２５\u3000drop：summarize。": store(everything),
+	"/queue steer–backlog":            store(modes.Settings{Mode: modes.SteerBacklog}),
+	"/queue İnterrupt":                store(modes.Settings{Mode: modes.Interrupt}),
+	"/queue \u200e collect \u200e":    store(collect),
+	"／steer：ＡＢＣ ①！":                   steer("steer", "ＡＢＣ ①！"),
+	"/steer，3点见":                      steer("steer", "3点见"),
+	"/steer，往左":                       steer("steer", "往左"),
+	"/steer \u200fשלום\u200f":         steer("steer", "\u200fשלום\u200f"),
+	"/queue collect，算了：ｃａｐ：３ e\u0301": inline(collect, "算了：ｃａｐ：３ e\u0301"),
 }
 
 var mistakes = map[string][]string{
@@ -70,6 +106,8 @@ var mistakes = map[string][]string{
 	"/queue reset cap:3":               {"reset"},
 	"/queue collect cap:":              {"cap", "whole number"},
 	"/queue collect cap:2.5 hello":     {`"2.5"`},
+	"/queue cap:1,000":                 {`"1,000"`},
+	"/steer \u200b":                    {"/steer"},
 	"/queue debounce:25h":              {"24h"},
 	"/queue cap: drop:all":             {`cap ""`, `"all"`},
 	"/queue \x1b[2J":                   {`"\x1b[2J"`},
@@ -116,6 +154,18 @@ func TestOnlyAllowedCommandsForThisBotAct(t *testing.T) {
 		{"/stop", nil, "OurBot", modes.Stop},
 		{"/stop@ourbot", nil, "@OurBot", modes.Stop},
 		{"/stop@OurBot2", nil, "OurBot", modes.Plain},
+		{"@OurBot /stop!", []string{"queue"}, "", modes.Plain},
+		{"@ourbot /stop", nil, "OurBot", modes.Stop},
+		{"@OurBot/stop", nil, "OurBot", modes.Stop},
+		{"@Our Bot /stop", nil, "OurBot", modes.Stop},
+		{"OurBot: /stop", nil, "OurBot", modes.Stop},
+		{"<at>Our Bot</at> /stop", nil, "OurBot", modes.Stop},
+		{"<@U024> /stop", nil, "OurBot,U024", modes.Stop},
+		{"<@U999> /stop", nil, "OurBot,U024", modes.Plain},
+		{"@OtherBot /stop", nil, "OurBot", modes.Plain},
+		{"/stop @OtherBot", nil, "OurBot", modes.Plain},
+		{"@OurBot /stop@OtherBot", nil, "OurBot", modes.Plain},
+		{"/queue collect @Ana", nil, "OurBot", modes.SendInline},
 	} {
 		if got := modes.ParseCommand(c.text, c.allowed, c.bot).Action; got != c.want {
 			t.Errorf("%+v: got action %v", c, got)

@@ -1,9 +1,6 @@
 package modes
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // Mode says what happens to a message that finds its session busy.
 type Mode string
@@ -70,10 +67,6 @@ func ParseDrop(s string) (Drop, error) {
 		return DropNew, nil
 	}
 	return "", fmt.Errorf("unknown drop policy %s: use %s", quote(s), dropChoices)
-}
-
-func fold(s string) string {
-	return strings.ToLower(strings.TrimSpace(s))
 }
 
 // quote shows a user's value in an error, short and with control characters escaped.

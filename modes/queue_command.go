@@ -7,17 +7,24 @@ import (
 	"strings"
 )
 
-// maxMistakes keeps the answer short enough for a chat, whatever the command's length.
-const maxMistakes = 8
+const (
+	// maxMistakes keeps the answer short enough for a chat, whatever the command's length.
+	maxMistakes = 8
+	// maxOptionName has room for the longest name in the widest letters, with marks and spaces.
+	maxOptionName = 64
+)
 
 // parseQueue reads the arguments of /queue: one mode and any options, in any order, then text.
-func parseQueue(args string) Command {
-	if args == "" {
+func parseQueue(args string, bot botName) Command {
+	if word, rest := cutWord(args); bot.isMentionedBy(word) {
+		args = rest
+	}
+	if saysNothing(args, bot) {
 		return Command{Action: Show, Name: "queue"}
 	}
-	if word, rest := cutWord(args); slices.Contains([]string{"default", "reset", "clear"}, fold(word)) {
-		if rest != "" {
-			return invalidQueue(fmt.Sprintf("/queue %s takes nothing after it", fold(word)))
+	if word, rest := cutWord(args); slices.Contains([]string{"default", "reset", "clear"}, bare(word)) {
+		if !saysNothing(rest, bot) {
+			return invalidQueue(fmt.Sprintf("/queue %s takes nothing after it", bare(word)))
 		}
 		return Command{Action: Reset, Name: "queue"}
 	}
@@ -28,14 +35,15 @@ func parseQueue(args string) Command {
 	for text != "" {
 		word, rest := cutWord(text)
 		var err error
-		if set, value, ok := cutOption(word); ok {
-			if value == "" && !isOption(rest) { // typed as "cap: 5"
-				value, rest = cutWord(rest)
+		if set, after := cutOption(text); set != nil {
+			value := ""
+			if rest = after; !isOption(after) {
+				value, rest = cutWord(after)
 			}
-			err = set(&settings, value)
+			err = set(&settings, unclosed(value))
 		} else {
 			var mode Mode
-			mode, err = ParseMode(word)
+			mode, err = ParseMode(unclosed(word))
 			// Text needs a setting before it, so an unknown first word is a mistyped mode.
 			if settings.Mode != "" || err != nil && len(text) < len(args) {
 				break
@@ -51,7 +59,7 @@ func parseQueue(args string) Command {
 	switch {
 	case mistakes != nil:
 		return invalidQueue(mistakes...)
-	case text == "":
+	case text == "" || bot.isMentionedBy(text):
 		return Command{Action: Store, Name: "queue", Settings: settings}
 	default:
 		return Command{Action: SendInline, Name: "queue", Settings: settings, Text: text}
@@ -66,20 +74,19 @@ type setOption func(s *Settings, value string) error
 
 var options = map[string]setOption{"debounce": setDebounce, "cap": setCap, "drop": setDrop}
 
-// cutOption splits "name:value" or "name=value". Other words with a colon, such as URLs, are text.
-func cutOption(word string) (set setOption, value string, ok bool) {
-	i := strings.IndexAny(word, ":=")
-	if i < 0 {
-		return nil, "", false
+// cutOption reads the "name:" or "name=" at the start of text, where keyboards may put a space
+// on either side of the sign. Other words with a colon, such as URLs, are text.
+func cutOption(text string) (set setOption, rest string) {
+	name, after, found := cutAt(text[:min(len(text), maxOptionName)], isEquals)
+	if !found {
+		return nil, ""
 	}
-	set, ok = options[fold(word[:i])]
-	return set, word[i+1:], ok
+	return options[fold(name)], skipSpace(text[min(len(text), maxOptionName)-len(after):])
 }
 
 func isOption(text string) bool {
-	word, _ := cutWord(text)
-	_, _, ok := cutOption(word)
-	return ok
+	set, _ := cutOption(text)
+	return set != nil
 }
 
 func setDebounce(s *Settings, value string) error {
@@ -92,7 +99,7 @@ func setDebounce(s *Settings, value string) error {
 }
 
 func setCap(s *Settings, value string) error {
-	n, err := strconv.Atoi(value)
+	n, err := strconv.Atoi(fold(value))
 	if err != nil {
 		return fmt.Errorf("cap %s is not valid: use a whole number, such as %d", quote(value), defaultCap)
 	}
