@@ -29,20 +29,10 @@ var laneColumns = columns[client.Lane]{
 }
 
 func (c *cli) lanesCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "lanes",
-		Short: "List, limit, pause or resume lanes",
-		Long: "List the lanes. READY counts turns that lack only a slot or a worker, WAIT is how long\n" +
-			"the oldest of them has waited, and MESSAGES counts all unfinished messages.",
-		Args: takes(0, 0),
-		RunE: c.prompt(func(ctx context.Context, _ []string) error {
-			lanes, err := c.api.Lanes(ctx)
-			if err != nil {
-				return err
-			}
-			return c.result(lanes, laneColumns.format(lanes...))
-		}),
-	}
+	cmd := listCommand(c, "lanes", "List, limit, pause or resume lanes", laneColumns,
+		onePage(func(ctx context.Context) ([]client.Lane, error) { return c.api.Lanes(ctx) }))
+	cmd.Long = "List the lanes. READY counts turns that lack only a slot or a worker, WAIT is how long\n" +
+		"the oldest of them has waited, and MESSAGES counts all unfinished messages."
 	cmd.AddCommand(
 		c.laneChange("limit LANE N", "Change a lane's limit until it is reset", client.LaneUpdate{}),
 		c.laneChange("pause LANE", "Start no more runs in a lane", client.LaneUpdate{Paused: new(true)}),

@@ -34,6 +34,14 @@ func listCommand[T any](c *cli, use, short string, shown columns[T],
 	return cmd
 }
 
+// onePage lets listCommand print a list that the API gives whole.
+func onePage[T any](fetch func(context.Context) ([]T, error)) func(context.Context, client.PageRequest) (client.Page[T], error) {
+	return func(ctx context.Context, _ client.PageRequest) (client.Page[T], error) {
+		items, err := fetch(ctx)
+		return client.Page[T]{Items: items}, err
+	}
+}
+
 // collect reads pages until it has limit items, or all if limit is 0.
 func collect[T any](ctx context.Context, request client.PageRequest, limit int,
 	fetch func(context.Context, client.PageRequest) (client.Page[T], error),

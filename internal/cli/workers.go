@@ -22,16 +22,6 @@ var workerColumns = columns[client.Worker]{
 }
 
 func (c *cli) workersCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "workers",
-		Short: "List the live workers",
-		Args:  takes(0, 0),
-		RunE: c.prompt(func(ctx context.Context, _ []string) error {
-			workers, err := c.api.Workers(ctx)
-			if err != nil {
-				return err
-			}
-			return c.result(workers, workerColumns.format(workers...))
-		}),
-	}
+	return listCommand(c, "workers", "List the live workers", workerColumns,
+		onePage(func(ctx context.Context) ([]client.Worker, error) { return c.api.Workers(ctx) }))
 }
