@@ -4,6 +4,7 @@ package delivery
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json/v2"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-const maxAnswerBytes, maxMemoBytes = 64 << 10, 512
+const maxAnswerBytes, maxMemoBytes, minSecretBytes = 64 << 10, 512, 24
 
 // Webhook is one destination.
 type Webhook struct {
@@ -44,13 +45,24 @@ func NewWebhook(target string, secrets []string) (*Webhook, error) {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	for _, secret := range secrets {
-		signer, err := webhooks.NewWebhook(secret)
+		signer, err := newSigner(secret)
 		if err != nil {
-			return nil, errors.New(`secret: must be base64, such as "whsec_$(openssl rand -base64 32)" gives`)
+			return nil, fmt.Errorf(`secret: %w; make one with "whsec_$(openssl rand -base64 32)"`, err)
 		}
 		w.signers = append(w.signers, signer)
 	}
 	return w, nil
+}
+
+func newSigner(secret string) (*webhooks.Webhook, error) {
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	switch {
+	case err != nil:
+		return nil, errors.New("it is not base64")
+	case len(key) < minSecretBytes:
+		return nil, fmt.Errorf("it decodes to %d bytes, and Standard Webhooks asks for at least %d", len(key), minSecretBytes)
+	}
+	return webhooks.NewWebhookRaw(key)
 }
 
 // Close releases idle connections.

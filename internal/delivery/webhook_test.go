@@ -2,6 +2,7 @@ package delivery_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,7 +26,9 @@ import (
 	"github.com/laneq/laneq/redisq/redisqtest"
 )
 
-var secrets = []string{"whsec_b2xkIHNlY3JldCBmb3IgdGVzdHM=", "whsec_bmV3IHNlY3JldCBmb3IgdGVzdHM="}
+var secrets = []string{secretOf("the old secret for tests"), secretOf("the new secret for tests")}
+
+func secretOf(key string) string { return "whsec_" + base64.StdEncoding.EncodeToString([]byte(key)) }
 
 // call is a webhook request whose signatures were good. Its test answers it.
 type call struct {
@@ -197,6 +200,29 @@ func TestARedirectIsAFailure(t *testing.T) {
 	_, err := must(delivery.NewWebhook(server.URL, secrets)).Post(t.Context(), redisq.Delivery{ID: "d"})
 	if err == nil || requests.Load() != 1 {
 		t.Errorf("%d requests, error %v", requests.Load(), err)
+	}
+}
+
+func TestASecretNeeds24Bytes(t *testing.T) {
+	for size, accepted := range map[int]bool{0: false, 3: false, 23: false, 24: true, 64: true} {
+		_, err := delivery.NewWebhook("http://gateway.example", []string{secrets[0], secretOf(strings.Repeat("k", size))})
+		if accepted != (err == nil) || err != nil && !strings.Contains(err.Error(), "at least 24") {
+			t.Errorf("%d bytes: %v", size, err)
+		}
+	}
+}
+
+func TestASilentReplyIsPostedAsSuch(t *testing.T) {
+	url, calls := gateway(t)
+	posted := make(chan error)
+	go func() {
+		_, err := must(delivery.NewWebhook(url, secrets)).Post(t.Context(), redisq.Delivery{ID: "d", Reply: &redisq.Reply{Silent: true}})
+		posted <- err
+	}()
+	c := <-calls
+	c.respond(http.StatusOK, "")
+	if err := <-posted; err != nil || !c.Reply.Silent {
+		t.Errorf("got %+v, %v", c.Reply, err)
 	}
 }
 
