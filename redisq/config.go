@@ -38,7 +38,7 @@ type Config struct {
 	// Policy gives the settings of messages that this process sends, where
 	// neither the message nor its session has its own.
 	Policy modes.Policy
-	// BotName, if set, is the only name that may follow a command's @.
+	// BotName, if set, is the only name to which a command may be addressed. It may list several names and ids, with commas.
 	BotName string
 	// Lanes replaces the configured limits and rates of the whole fleet. With
 	// nil, they stay as they are. Unnamed lanes have 4 (main), 8 (subagent) or 1.
@@ -55,11 +55,13 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// LaneConfig is a lane's configured limit and rate.
+// LaneConfig is a lane's configured limit, rate and run timeout.
 type LaneConfig struct {
 	// Limit is the most runs at once in the whole fleet. Zero keeps the built-in limit.
 	Limit int
 	Rate  Rate
+	// Timeout is for the lane's messages that this process sends without one. Default [Config.RunTimeout].
+	Timeout time.Duration
 }
 
 // Rate allows at most Starts run starts in any period of Per. The zero value allows any number.
@@ -148,8 +150,8 @@ func (c Config) validate() error {
 		if err := checkRequired("lane", name); err != nil {
 			return err
 		}
-		if rate := lane.Rate; lane.Limit < 0 || rate != (Rate{}) && (rate.Starts < 1 || rate.Per <= 0) {
-			return invalid("lane %q: its limit, and both parts of a rate, must be positive", name)
+		if rate := lane.Rate; lane.Limit < 0 || lane.Timeout < 0 || rate != (Rate{}) && (rate.Starts < 1 || rate.Per <= 0) {
+			return invalid("lane %q: its limit, its timeout, and both parts of a rate, must be positive", name)
 		}
 	}
 	return nil

@@ -49,7 +49,7 @@ func (q *Queue) prepare(m *Message) (err error) {
 		m.ID = rand.Text()
 	}
 	m.Lane = cmp.Or(m.Lane, LaneMain)
-	m.Timeout = cmp.Or(m.Timeout, q.config.RunTimeout)
+	m.Timeout = cmp.Or(m.Timeout, q.config.Lanes[m.Lane].Timeout, q.config.RunTimeout)
 	if m.Queue, err = m.Queue.Canonical(); err != nil {
 		return invalid("queue settings: %w", err)
 	}

@@ -88,6 +88,8 @@ func TestAMistakeStopsStartUpAndIsNamed(t *testing.T) {
 		{"ingress", "LANEQ_MAX_READERS=-1", "LANEQ_MAX_READERS"},
 		{"ingress", "OTEL_TRACES_EXPORTER=zipkin", "OTEL_TRACES_EXPORTER"},
 		{"ingress", configFile(t, `{laneq: {destinations: {bot: {url: "`+unused.URL+`", secret: "hunter2!"}}}}`), "destinations.bot"},
+		{"ingress", configFile(t, `{laneq: {destinations: {bot: {url: "`+unused.URL+`", secret: "whsec_YWJj"}}}}`), "at least 24"},
+		{"ingress", configFile(t, `{laneq: {destinations: {bot: {url: "`+unused.URL+`", secret: "${UNSET_SECRET}"}}}}`), "UNSET_SECRET"},
 		{"ingress", noRedis, "LANEQ_REDIS_URL"},
 	} {
 		t.Run(c.naming, func(t *testing.T) {
@@ -125,6 +127,28 @@ func TestBothProgramsServeAndStopCleanly(t *testing.T) {
 		t.Errorf("the ingress's exit code is %d", code)
 	}
 	contains(t, ingress.Log(), `"msg":"queue open"`)
+}
+
+func TestOnlyTheProcessThatUsesAVariableNeedsIt(t *testing.T) {
+	fleet := newFleet(t, configFile(t, `{laneq: {runtimes: {http: {url: "${UNSET_URL}"}}}}`))
+	c := client.New(fleet.Ingress().URL, "")
+	fleet.Worker()
+	contains(t, must(c.Send(t.Context(), "s", client.Input{Text: "hello"}, client.MaxWait)).State, "completed")
+
+	worker := fleet.Start("worker", "LANEQ_RUNTIME=HTTP")
+	if code := worker.Wait(); code != 1 {
+		t.Errorf("the exit code is %d", code)
+	}
+	contains(t, worker.Log(), "laneq.runtimes.http.url", "UNSET_URL is not set")
+}
+
+func TestOpenClawsKeysAreFollowedOrNamed(t *testing.T) {
+	fleet := newFleet(t, "LANEQ_ECHO_DELAY=1h", configFile(t, `{agents: {defaults: {subagents: {runTimeoutSeconds: 1, maxSpawnDepth: 2}}}}`))
+	ingress := fleet.Ingress()
+	fleet.Worker()
+	child := client.Input{Text: "slow words", Lane: "subagent"}
+	contains(t, must(client.New(ingress.URL, "").Send(t.Context(), "s", child, 60e9)).State, "timed_out")
+	contains(t, ingress.Log(), "has no effect", "agents.defaults.subagents.maxSpawnDepth")
 }
 
 func TestAnIngressRefusesAMisspeltDestination(t *testing.T) {

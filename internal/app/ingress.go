@@ -39,6 +39,9 @@ func ingressPart(env config.IngressEnv, ready func(url string)) (part, error) {
 		return nil, errors.New("LANEQ_MAX_READERS and LANEQ_MAX_WAITERS must be at least 1")
 	}
 	return func(ctx context.Context, p *process) error {
+		if err := p.file.Require("laneq.destinations"); err != nil {
+			return err
+		}
 		for name, destination := range p.file.Destinations {
 			webhook, err := delivery.NewWebhook(destination.URL, destination.Secrets)
 			if err != nil {

@@ -53,6 +53,9 @@ func run(ctx context.Context, service string, env CommonEnv, parts ...part) (err
 	if p.file, err = env.Load(); err != nil {
 		return err
 	}
+	for _, key := range p.file.Unfollowed {
+		p.log.Warn("a key of the config file has no effect", "key", key.Key, "advice", key.Advice)
+	}
 	if p.tracer, err = tracing.New(ctx, env.Tracing, service, Version()); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/laneq/laneq/diagnostics"
 	"github.com/laneq/laneq/internal/api"
@@ -34,6 +35,9 @@ func workerPart(env config.WorkerEnv) (part, error) {
 		return nil, errors.New("LANEQ_CONCURRENCY must be at least 1")
 	}
 	return func(ctx context.Context, p *process) error {
+		if err := p.file.Require("laneq.runtimes." + strings.ToLower(env.Runtime)); err != nil {
+			return err
+		}
 		handler, release, err := build(ctx, runtimeSetup{Env: env, File: p.file.Runtimes, Queue: p.queue, Logger: p.log})
 		if err != nil {
 			return err

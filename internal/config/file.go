@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"io/fs"
+	"regexp"
 	"time"
 
 	"github.com/laneq/laneq/redisq"
@@ -15,6 +17,11 @@ type File struct {
 	// Destinations are the names that a message's deliver field may use for webhooks.
 	Destinations map[string]Destination
 	Runtimes     Runtimes
+	// Unfollowed is to be named at start-up.
+	Unfollowed []UnfollowedKey
+
+	// missing holds the errors of the sections that lack a variable or a file. See [File.Require].
+	missing map[string]error
 }
 
 // Diagnostics sets the watchdog's thresholds.
@@ -44,8 +51,32 @@ func Load(path string) (File, error) {
 	var file File
 	file.readOpenClawKeys(doc.root)
 	file.readOwnKeys(doc.root.key("laneq"))
-	if err := errors.Join(doc.mistakes...); err != nil {
+	if err := file.sortMistakes(doc.mistakes); err != nil {
 		return File{}, err
 	}
+	file.Unfollowed = unfollowed(doc.foreign(), doc.read)
 	return file, nil
 }
+
+// optionalSection matches the parts of a file that only some processes use.
+var optionalSection = regexp.MustCompile(`^laneq\.(destinations|runtimes\.\w+)`)
+
+// sortMistakes keeps those that matter only to a process that uses their section, and returns the others.
+func (f *File) sortMistakes(mistakes []mistake) (fatal error) {
+	for _, m := range mistakes {
+		section := optionalSection.FindString(m.path)
+		if absent := errors.Is(m.error, errUnset) || errors.Is(m.error, fs.ErrNotExist); !absent || section == "" {
+			fatal = errors.Join(fatal, m.error)
+			continue
+		}
+		if f.missing == nil {
+			f.missing = map[string]error{}
+		}
+		f.missing[section] = errors.Join(f.missing[section], m.error)
+	}
+	return fatal
+}
+
+// Require names the variables and included files that a section lacks in this process. A process
+// calls it for "laneq.destinations" or "laneq.runtimes.NAME" before it uses that section.
+func (f File) Require(section string) error { return f.missing[section] }

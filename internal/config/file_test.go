@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -174,6 +175,74 @@ func TestRuntimeKeys(t *testing.T) {
 		Codex: config.Codex{Settings: codingagent.Settings{Command: []string{"/opt/codex"}, MaxProcesses: 2}, Access: "read-only", Approve: true},
 		Pi:    config.Pi{Settings: codingagent.Settings{Model: "a/b"}, Tools: []string{"read"}},
 	})
+}
+
+func TestRunTimeouts(t *testing.T) {
+	const never = math.MaxInt32 * time.Second
+	for text, want := range map[string][2]time.Duration{
+		`agents: { defaults: { timeoutSeconds: 60, subagents: { runTimeoutSeconds: 900 } } }`: {time.Minute, 15 * time.Minute},
+		`agents: { defaults: { timeoutSeconds: 0, subagents: { runTimeoutSeconds: 0 } } }`:    {never, never},
+
+		`agent: { subagents: { runTimeoutSeconds: 900 } }, laneq: { lanes: { subagent: { limit: 2 } } }`:      {0, 15 * time.Minute},
+		`agent: { subagents: { runTimeoutSeconds: 900 } }, laneq: { lanes: { subagent: { timeout: "1h" } } }`: {0, time.Hour},
+	} {
+		queue := files{"main.json": "{" + text + "}"}.load(t).Queue
+		wantEqual(t, [2]time.Duration{queue.RunTimeout, queue.Lanes["subagent"].Timeout}, want)
+	}
+}
+
+func TestOlderSpellingsMeanTheSame(t *testing.T) {
+	const agent = `{ maxConcurrent: 6, timeoutSeconds: 60, subagents: { maxConcurrent: 2 }, blockStreamingChunk: { maxChars: 1200 } }`
+	want := files{"main.json": `{ messages: { queue: { cap: 3, byChannel: { irc: "collect" } } }, agents: { defaults: ` + agent + ` } }`}.load(t)
+	wantEqual(t, want.Worker.BlockSize, 1200)
+	for _, key := range []string{"byProvider", "bySurface"} {
+		wantEqual(t, files{"main.json": `{ routing: { queue: { cap: 3, ` + key + `: { irc: "collect" } } }, agent: ` + agent + ` }`}.load(t), want)
+	}
+}
+
+func TestKeysThatBearOnQueueingAndAreNotFollowedAreNamed(t *testing.T) {
+	file := files{"channels.json": `{ whatsapp: { debounceMs: 500, textChunkLimit: 4000, token: "${UNSET}" } }`, "main.json": `{
+		acp: { maxConcurrentSessions: 4 },
+		agent: { maxConcurrent: 1, workspace: "~" },
+		agents: {
+			defaults: { maxConcurrent: 2, compaction: { timeoutSeconds: 9 }, subagents: { maxChildrenPerAgent: 5 } },
+			entries: { ops: { heartbeat: { timeoutSeconds: 30 } } },
+			list: [{ id: "main", subagents: { runTimeoutSeconds: 5 } }],
+		},
+		channels: { $include: "channels.json" },
+		commands: { allowFrom: { telegram: ["1", "2"] }, native: "auto" },
+		messages: { inbound: { debounceMs: 2000 }, queue: { cap: 3 } },
+		routing: { queue: { cap: 4 } },
+		tools: { media: { concurrency: 2 } },
+		laneq: { lanes: { gpu: { limit: 1 } } },
+	}`}.load(t)
+	var keys []string
+	for _, key := range file.Unfollowed {
+		keys = append(keys, key.Key)
+	}
+	wantEqual(t, keys, []string{
+		"acp.maxConcurrentSessions", "agent.maxConcurrent", "agents.defaults.subagents.maxChildrenPerAgent",
+		"agents.entries.ops.heartbeat.timeoutSeconds", "agents.list[0].subagents.runTimeoutSeconds",
+		"channels.whatsapp.debounceMs", "channels.whatsapp.textChunkLimit", "commands.allowFrom.telegram",
+		"messages.inbound.debounceMs", "routing.queue.cap",
+	})
+	wantEqual(t, []int{file.Queue.Lanes["main"].Limit, file.Queue.Policy.Global.Cap}, []int{2, 3})
+}
+
+func TestWhatASectionLacksMattersOnlyToItsUser(t *testing.T) {
+	file := files{"main.json": `{ laneq: {
+		runtimes: { openai: { mcpServers: { a: { url: "${UNSET_URL}" } } }, codex: { $include: "absent.json" }, pi: { model: "a/b" } },
+		destinations: { chat: { url: "https://gateway.example", secret: "${UNSET_SECRET}" } },
+	} }`}.load(t)
+	wantEqual(t, file.Require("laneq.runtimes.pi"), nil)
+	wantError(t, file.Require("laneq.runtimes.openai"), "mcpServers.a.url", "UNSET_URL is not set")
+	wantError(t, file.Require("laneq.runtimes.codex"), "absent.json")
+	wantError(t, file.Require("laneq.destinations"), "chat.secret", "UNSET_SECRET is not set")
+}
+
+func TestABotMayHaveSeveralNames(t *testing.T) {
+	file := files{"main.json": `{ laneq: { botName: ["OurBot", 1180591620717411303424, "@bot:example.org"] } }`}.load(t)
+	wantEqual(t, file.Queue.BotName, "OurBot,1180591620717411303424,@bot:example.org")
 }
 
 func TestReplyKeys(t *testing.T) {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -25,21 +26,34 @@ type node struct {
 
 type document struct {
 	root     *node
-	mistakes []error
+	mistakes []mistake
+	// read holds the paths of the values that laneq follows.
+	read map[string]bool
 	// variables come from the file's env block, and yield to the process's environment.
 	variables map[string]string
 }
+
+type mistake struct {
+	error
+	path string
+}
+
+func newDocument(sources []source) *document {
+	doc := &document{read: map[string]bool{}, variables: map[string]string{}}
+	doc.root = &node{sources: sources, doc: doc}
+	return doc
+}
+
+// foreign returns the top of the file for reading what belongs to OpenClaw: what is wrong there is not reported.
+func (d *document) foreign() *node { return newDocument(d.root.sources).root }
 
 func openDocument(path string) (*document, error) {
 	sources, err := readSources(path, nil)
 	if err != nil {
 		return nil, err
 	}
-	doc := &document{variables: map[string]string{}}
-	doc.root = &node{sources: sources, doc: doc}
-
-	// The block belongs to OpenClaw, so what is wrong with it is not reported.
-	env := (&node{sources: sources, doc: &document{}}).key("env")
+	doc := newDocument(sources)
+	env := doc.foreign().key("env")
 	for _, block := range []*node{env.key("vars"), env} {
 		for name, entry := range block.entries() {
 			if value, ok := entry.data().(string); ok {
@@ -68,7 +82,7 @@ func (n *node) check(err error) {
 }
 
 func (n *node) checkIn(s source, err error) {
-	n.doc.mistakes = append(n.doc.mistakes, fmt.Errorf("%s: %s: %w", s.file(), cmp.Or(n.path, "top level"), err))
+	n.doc.mistakes = append(n.doc.mistakes, mistake{fmt.Errorf("%s: %s: %w", s.file(), cmp.Or(n.path, "top level"), err), n.path})
 }
 
 // reject notes a mistake and unsets the key, so that it is reported once.
@@ -79,11 +93,11 @@ func (n *node) reject(format string, args ...any) {
 
 // objects yields the sources that merge into this object: those after the last one that replaces it.
 func (n *node) objects() []source {
-	if _, ok := n.data().(map[string]any); !ok && n.isSet() {
+	if n.isSet() && !isObject(n.data()) {
 		n.reject("must be an object")
 	}
 	for i, s := range slices.Backward(n.sources) {
-		if _, ok := s.data.(map[string]any); !ok {
+		if !isObject(s.data) {
 			return n.sources[i+1:]
 		}
 	}
@@ -99,6 +113,14 @@ func (n *node) key(name string) *node {
 		}
 	}
 	return child
+}
+
+// or returns the key if it is set, and else its older spelling.
+func (n *node) or(older *node) *node {
+	if n.isSet() {
+		return n
+	}
+	return older
 }
 
 // required is key for a name that the object must have, if it is there at all.
@@ -165,6 +187,8 @@ func (n *node) refuseOtherKeys() {
 	}
 }
 
+var errUnset = errors.New("is not set")
+
 var reference = regexp.MustCompile(`\$?\$\{[A-Z_][A-Z0-9_]*\}`)
 
 // expand replaces each ${NAME} in s. $${NAME} stands for the literal text ${NAME}.
@@ -176,7 +200,7 @@ func (d *document) expand(s string) (expanded string, err error) {
 		name := strings.Trim(match, "${}")
 		value := cmp.Or(strings.TrimSpace(os.Getenv(name)), d.variables[name])
 		if value == "" {
-			err = fmt.Errorf("the variable %s is not set", name)
+			err = fmt.Errorf("the variable %s %w", name, errUnset)
 		}
 		return value
 	})

@@ -10,35 +10,45 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-// readOwnKeys reads the laneq object, whose lane limits outrank those from OpenClaw's keys.
+// readOwnKeys reads the laneq object, whose settings outrank those from OpenClaw's keys.
 func (f *File) readOwnKeys(n *node) {
 	defer n.refuseOtherKeys()
 	for name, entry := range n.key("lanes").entries() {
-		lane := readLane(entry)
-		lane.Limit = cmp.Or(lane.Limit, f.Queue.Lanes[name].Limit)
+		lane, shared := readLane(entry), f.Queue.Lanes[name]
+		lane.Limit, lane.Timeout = cmp.Or(lane.Limit, shared.Limit), cmp.Or(lane.Timeout, shared.Timeout)
 		f.Queue.Lanes[name] = lane
 	}
 	f.Queue.Policy.PluginDebounce = mapOf(n.key("pluginDebounceMs"), readDebounce)
-	f.Queue.BotName = parse(n.key("botName"), parseBotName)
+	f.Queue.BotName = readBotNames(n.key("botName"))
 	f.Queue.Shards = n.key("shards").positive()
 	f.Queue.Limits = readLimits(n.key("limits"))
 	f.Queue.Retention = readRetention(n.key("retention"))
-	f.Worker = readWorker(n.key("worker"))
+	f.Worker = readWorker(n.key("worker"), f.Worker.BlockSize)
 	f.Destinations = mapOf(n.key("destinations"), readDestination)
 	f.Runtimes = readRuntimes(n.key("runtimes"))
 }
 
-// parseBotName refuses a name that no command could address, since /stop@name would then be plain text.
-func parseBotName(s string) (string, error) {
-	if strings.ContainsFunc(s, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }) {
-		return "", fmt.Errorf("%.40q is not valid: use the one word that follows the @ in /stop@SomeBot", s)
+func readBotNames(n *node) string {
+	var names []string
+	for _, item := range n.items() {
+		name := item.text() // a Discord id is a number, and too long for a float
+		item.check(checkBotName(name))
+		names = append(names, name)
 	}
-	return s, nil
+	return strings.Join(names, ",")
+}
+
+// checkBotName refuses a name that no command could address, since /stop@name would then be plain text.
+func checkBotName(s string) error {
+	if strings.ContainsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }) {
+		return fmt.Errorf("%.40q is not valid: use the one word that follows the @ in /stop@SomeBot, or a list of such names and ids", s)
+	}
+	return nil
 }
 
 func readLane(n *node) redisq.LaneConfig {
 	defer n.refuseOtherKeys()
-	return redisq.LaneConfig{Limit: n.key("limit").positive(), Rate: readRate(n.key("rate"))}
+	return redisq.LaneConfig{Limit: n.key("limit").positive(), Rate: readRate(n.key("rate")), Timeout: n.key("timeout").duration()}
 }
 
 func readRate(n *node) redisq.Rate {
@@ -70,7 +80,7 @@ func readRetention(n *node) redisq.Retention {
 	}
 }
 
-func readWorker(n *node) redisq.WorkerConfig {
+func readWorker(n *node, blockSize int) redisq.WorkerConfig {
 	defer n.refuseOtherKeys()
 	silentWord, silenceOff := readSilentWord(n.key("silentWord"))
 	return redisq.WorkerConfig{
@@ -79,7 +89,7 @@ func readWorker(n *node) redisq.WorkerConfig {
 		RetryBackoff:  n.key("retryBackoff").duration(),
 		MaxFailures:   n.key("maxFailures").positive(),
 		DeltaInterval: n.key("deltaInterval").duration(),
-		BlockSize:     n.key("blockSize").integer(reply.MinBlockSize, reply.MaxBlockSize),
+		BlockSize:     cmp.Or(n.key("blockSize").integer(reply.MinBlockSize, reply.MaxBlockSize), blockSize),
 		SilentWord:    silentWord,
 		NoSilentWord:  silenceOff,
 	}

@@ -18,6 +18,7 @@ import (
 
 // parse reads a single value as text, so that "${CAP}" can stand for a number. Unset gives zero.
 func parse[T any](n *node, parseText func(string) (T, error)) (value T) {
+	n.doc.read[n.path] = true
 	var text string
 	var err error
 	switch data := n.data().(type) {
