@@ -14,13 +14,17 @@ const (
 	maxSender = 80
 )
 
-// Line is a message as a model sees it. Sender may be empty.
+// WithoutText stands in for the text of a message that has only data, such as a photo with no caption.
+const WithoutText = "[A message without text.]"
+
+// Line is a message as a model sees it. Either field may be empty.
 type Line struct{ Sender, Text string }
 
 // Attribute puts the sender, if there is one, before the text: "(from Ana) hello".
+// A line with neither stays empty.
 func Attribute(l Line) string {
 	if from := l.from(); from != "" {
-		return from + " " + l.Text
+		return from + " " + l.text()
 	}
 	return l.Text
 }
@@ -28,13 +32,13 @@ func Attribute(l Line) string {
 // CollectPrompt is the prompt of a collected batch. A batch of one is its plain text.
 func CollectPrompt(lines []Line) string {
 	if len(lines) == 1 {
-		return lines[0].Text
+		return lines[0].text()
 	}
 	var prompt strings.Builder
 	prompt.WriteString("[Queued messages while agent was busy]")
 	for i, l := range lines {
 		title := strings.TrimSpace(fmt.Sprintf("Queued #%d %s", i+1, l.from()))
-		fmt.Fprintf(&prompt, "\n\n---\n%s\n%s", title, l.Text)
+		fmt.Fprintf(&prompt, "\n\n---\n%s\n%s", title, l.text())
 	}
 	return prompt.String()
 }
@@ -44,9 +48,16 @@ func SummaryPrompt(lines []Line) string {
 	var prompt strings.Builder
 	fmt.Fprintf(&prompt, "[Queue overflow] Dropped %s due to cap.\nSummary:", count(len(lines), "message"))
 	for _, l := range lines {
-		prompt.WriteString("\n- " + oneLine(Attribute(l), maxSummaryLine))
+		prompt.WriteString("\n- " + oneLine(l.from()+" "+l.text(), maxSummaryLine))
 	}
 	return prompt.String()
+}
+
+func (l Line) text() string {
+	if strings.TrimSpace(l.Text) == "" {
+		return WithoutText
+	}
+	return l.Text
 }
 
 // from keeps the sender on one line, so that a display name cannot pose as a further message.

@@ -9,6 +9,7 @@ import (
 
 func TestPromptsAndAnswers(t *testing.T) {
 	two := []modes.Line{{Sender: "Ana", Text: "first text"}, {Text: " second\n\ttext"}}
+	album := []modes.Line{{Sender: "Ana"}, {Text: " \n"}}
 	settings := modes.Policy{}.For("")
 	for _, c := range []struct{ got, want string }{
 		{modes.Attribute(two[0]), "(from Ana) first text"},
@@ -18,6 +19,11 @@ func TestPromptsAndAnswers(t *testing.T) {
 		{modes.CollectPrompt(two), "[Queued messages while agent was busy]\n\n---\nQueued #1 (from Ana)\nfirst text\n\n---\nQueued #2\n second\n\ttext"},
 		{modes.SummaryPrompt(two[1:]), "[Queue overflow] Dropped 1 message due to cap.\nSummary:\n- second text"},
 		{modes.SummaryPrompt(two), "[Queue overflow] Dropped 2 messages due to cap.\nSummary:\n- (from Ana) first text\n- second text"},
+
+		{modes.Attribute(album[0]), "(from Ana) [A message without text.]"},
+		{modes.CollectPrompt(album[1:]), "[A message without text.]"},
+		{modes.CollectPrompt(album), "[Queued messages while agent was busy]\n\n---\nQueued #1 (from Ana)\n[A message without text.]\n\n---\nQueued #2\n[A message without text.]"},
+		{modes.SummaryPrompt(album), "[Queue overflow] Dropped 2 messages due to cap.\nSummary:\n- (from Ana) [A message without text.]\n- [A message without text.]"},
 
 		{modes.SettingsAnswer(modes.Show, settings, 1), "Queue settings: mode steer, debounce 500ms, cap 20, drop summarize. 1 message waiting."},
 		{modes.SettingsAnswer(modes.Store, settings, 0), "Queue settings saved: mode steer, debounce 500ms, cap 20, drop summarize. 0 messages waiting."},
