@@ -29,6 +29,11 @@ func (c *Call) Gone() <-chan struct{} { return c.gone }
 // Write streams a piece of the answer.
 func (c *Call) Write(text string) { c.delta(object{"role": "assistant", "content": text}, nil) }
 
+// Think streams a piece of reasoning_content.
+func (c *Call) Think(text string) {
+	c.delta(object{"role": "assistant", "reasoning_content": text}, nil)
+}
+
 // Answer streams text and ends the call as a final answer.
 func (c *Call) Answer(text string) {
 	c.Write(text)
@@ -39,12 +44,17 @@ var toolCallCount atomic.Int64
 
 // UseTools ends the call with one batch of tool calls.
 func (c *Call) UseTools(functions ...Function) {
+	c.WriteTools(functions...)
+	c.Finish("tool_calls")
+}
+
+// WriteTools streams a batch of tool calls.
+func (c *Call) WriteTools(functions ...Function) {
 	for i, f := range functions {
-		id := fmt.Sprint("call_", toolCallCount.Add(1))
+		id := fmt.Sprintf("call%05d", toolCallCount.Add(1)%1e5) // nine letters or digits, as Mistral wants
 		c.delta(object{"role": "assistant", "tool_calls": []object{{"index": i, "id": id, "type": "function", "function": object{"name": f.Name}}}}, nil)
 		c.delta(object{"tool_calls": []object{{"index": i, "function": object{"arguments": f.Arguments}}}}, nil)
 	}
-	c.Finish("tool_calls")
 }
 
 // Finish ends the call with this finish_reason.

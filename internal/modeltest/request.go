@@ -20,6 +20,7 @@ type Message struct {
 	Content    Text
 	ToolCalls  []ToolCall `json:"tool_calls"`
 	ToolCallID string     `json:"tool_call_id"`
+	Reasoning  string     `json:"reasoning_content"`
 }
 
 // Tool is a function offered to the model.

@@ -3,6 +3,7 @@ package openai
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/laneq/laneq/internal/web"
@@ -38,6 +40,8 @@ type MCPServer struct {
 
 // startTimeout leaves room for a launcher such as npx to download the server first.
 const startTimeout = 2 * time.Minute
+
+const mayHaveRun = "It may or may not have taken effect."
 
 var errUnreachable = errors.New("it does not answer")
 
@@ -78,7 +82,7 @@ func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	session, err := c.open(ctx, nil)
+	session, err := c.open(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", errUnreachable, describe(err))
 	}
@@ -104,30 +108,36 @@ func (c *connection) listTools(ctx context.Context) ([]*mcp.Tool, error) {
 
 // callTool's errors are for the model.
 func (c *connection) callTool(ctx context.Context, params *mcp.CallToolParams) (*mcp.CallToolResult, error) {
-	var ended *mcp.ClientSession
-	for {
-		session, err := c.open(ctx, ended)
+	for repeated := false; ; repeated = true {
+		session, err := c.open(ctx)
 		if err != nil {
 			// The cause may hold a program's output, which is not for the model.
 			c.logger.Warn("cannot reach the MCP server", "error", describe(err))
 			return nil, errors.New("the tool's server is unavailable")
 		}
-		callCtx, cancel := context.WithTimeout(ctx, c.Timeout)
+		callCtx, delivered := trackDelivery(ctx)
+		callCtx, cancel := context.WithTimeout(callCtx, c.Timeout)
 		result, err := session.CallTool(callCtx, params)
 		cancel()
 		if err == nil || ctx.Err() != nil {
 			return result, err
 		}
-		if ended == nil && (errors.Is(err, mcp.ErrSessionMissing) || errors.Is(err, mcp.ErrConnectionClosed)) {
-			ended = session // the session was over before this call, so the tool has not run
-			continue
-		}
 		c.doubted.Store(true)
-		if errors.Is(err, context.DeadlineExceeded) {
-			return nil, fmt.Errorf("the tool did not answer within %s", c.Timeout)
+		switch {
+		case !delivered.Load() && !repeated:
+			continue // the session was over before this call, so the tool has not run
+		case errors.Is(err, context.DeadlineExceeded):
+			return nil, fmt.Errorf("the tool did not answer within %s. %s", c.Timeout, mayHaveRun)
+		case delivered.Load() && !isInvalidParams(err):
+			return nil, fmt.Errorf("%s. %s", describe(err), mayHaveRun)
 		}
 		return nil, errors.New(describe(err))
 	}
+}
+
+func isInvalidParams(err error) bool {
+	answer, answered := errors.AsType[*jsonrpc.Error](err)
+	return answered && answer.Code == jsonrpc.CodeInvalidParams
 }
 
 // describe leaves out the server's URL, which often holds its key. The SDK flattens
@@ -139,7 +149,7 @@ func describe(err error) string {
 var quotedURL = regexp.MustCompile(`(?i)"https?://[^"]*"`)
 
 // open returns the current session, or a new one if that has ended or no longer works.
-func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.ClientSession, error) {
+func (c *connection) open(ctx context.Context) (*mcp.ClientSession, error) {
 	select {
 	case c.lock <- struct{}{}:
 		defer func() { <-c.lock }()
@@ -149,9 +159,10 @@ func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.C
 	if c.closed {
 		return nil, mcp.ErrConnectionClosed
 	}
-	if c.session == nil || c.session == ended || c.doubted.Load() && !c.answers(ctx) {
+	if c.session == nil || c.doubted.Swap(false) && !c.answers(ctx) {
 		if ctx.Err() != nil {
-			return nil, ctx.Err() // a stopped run has learnt nothing about the session that others share
+			c.doubted.Store(true) // a stopped run has learnt nothing about the session that others share
+			return nil, ctx.Err()
 		}
 		c.disconnect()
 		session, err := c.connect(ctx)
@@ -160,15 +171,18 @@ func (c *connection) open(ctx context.Context, ended *mcp.ClientSession) (*mcp.C
 		}
 		c.session = session
 	}
-	c.doubted.Store(false)
 	return c.session, nil
 }
 
 func (c *connection) answers(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	_, err := c.session.ListTools(ctx, nil)
-	return err == nil
+	list, err := c.session.ListTools(ctx, nil)
+	if err == nil && list.TTLMs > 0 {
+		// That list may have come from the SDK's cache. No page under a new cursor does.
+		_, err = c.session.ListTools(ctx, &mcp.ListToolsParams{Cursor: rand.Text()})
+	}
+	return err == nil || isInvalidParams(err)
 }
 
 func (c *connection) connect(ctx context.Context) (*mcp.ClientSession, error) {
@@ -182,7 +196,7 @@ func (c *connection) connect(ctx context.Context) (*mcp.ClientSession, error) {
 		}
 		return client.Connect(ctx, &mcp.StreamableClientTransport{
 			Endpoint:             c.URL,
-			HTTPClient:           &http.Client{Transport: withHeaders{endpoint, c.Headers}},
+			HTTPClient:           &http.Client{Transport: httpTransport{endpoint, c.Headers}},
 			DisableStandaloneSSE: true,
 		}, nil)
 	}
@@ -190,7 +204,7 @@ func (c *connection) connect(ctx context.Context) (*mcp.ClientSession, error) {
 	if err != nil {
 		return nil, err
 	}
-	session, err := client.Connect(ctx, &mcp.IOTransport{Reader: process, Writer: process}, nil)
+	session, err := client.Connect(ctx, stdioTransport{&mcp.IOTransport{Reader: process, Writer: process}}, nil)
 	if err != nil {
 		return nil, errors.Join(err, process.Failure())
 	}
@@ -209,20 +223,4 @@ func (c *connection) disconnect() {
 		_ = c.session.Close()
 		c.session = nil
 	}
-}
-
-// withHeaders adds headers to requests for one origin, so that a redirect cannot take them elsewhere.
-type withHeaders struct {
-	origin  *url.URL
-	headers map[string]string
-}
-
-func (w withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme == w.origin.Scheme && request.URL.Host == w.origin.Host {
-		request = request.Clone(request.Context())
-		for name, value := range w.headers {
-			request.Header.Set(name, value)
-		}
-	}
-	return http.DefaultTransport.RoundTrip(request)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/laneq/laneq/internal/web"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 // Config describes the model and its tools. Only Model is required.
@@ -83,7 +84,8 @@ func New(ctx context.Context, cfg Config) (*Runtime, error) {
 // Handle is a [redisq.Handler].
 func (r *Runtime) Handle(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 	t := turn{Runtime: r, run: run}
-	return redisq.Reply{}, t.play(ctx)
+	reply, err := t.play(ctx)
+	return reply, reason.Report(ctx, r.cfg.Logger, run, err)
 }
 
 // Close ends the connections to MCP servers, and the processes behind them.

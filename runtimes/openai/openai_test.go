@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -22,12 +23,32 @@ type rig struct {
 	model *modeltest.Server
 	cfg   openai.Config
 	stop  func()
+	log   lockedBuffer
 }
 
-func start(t *testing.T, cfg openai.Config) *rig {
-	r := &rig{Stage: agenttest.NewStage(t), t: t, model: modeltest.Start(t)}
+type lockedBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *lockedBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+func start(t *testing.T, cfg openai.Config) *rig { return startOn(t, modeltest.Start(t), cfg) }
+
+func startOn(t *testing.T, model *modeltest.Server, cfg openai.Config) *rig {
+	r := &rig{Stage: agenttest.NewStage(t), t: t, model: model}
 	cfg.BaseURL, cfg.Model, cfg.RetryBackoff = r.model.URL, "test-model", time.Millisecond
-	cfg.Logger = slog.New(slog.DiscardHandler)
+	cfg.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
 	r.cfg, r.stop = cfg, func() {}
 	r.replaceWorker()
 	return r
@@ -49,7 +70,18 @@ func (r *rig) asked(want ...string) *modeltest.Call {
 	r.t.Helper()
 	call := r.model.Next()
 	equal(r.t, "conversation", call.Transcript(), want...)
+	if err := checkStrictly(call.Request); err != nil {
+		r.t.Fatal(err)
+	}
 	return call
+}
+
+// fails waits for a message to fail with this reason.
+func (r *rig) fails(id, reason string) redisq.Status {
+	r.t.Helper()
+	status := r.Ends(id, redisq.Failed)
+	equal(r.t, "reason", []string{status.Reason}, reason)
+	return status
 }
 
 func (r *rig) exchange(question, answer string) *modeltest.Call {
@@ -104,7 +136,7 @@ func TestSteersEnterAfterAFinalAnswer(t *testing.T) {
 	r.Say("b")
 	r.Send(redisq.Message{ID: "c", Text: "c", Sender: "Bo"})
 	call.Answer("A")
-	r.asked("user: a", "assistant: A", "user: b", "user: "+modes.Attribute(modes.Line{Sender: "Bo", Text: "c"})).Answer("BC")
+	r.asked("user: a", "assistant: A", "user: b\n\n(from Bo) c").Answer("BC")
 	equal(t, "reply", r.Ends("c", redisq.Completed).Reply.Segments, "A", "BC")
 }
 
@@ -198,15 +230,31 @@ func TestRetriesAreBounded(t *testing.T) {
 	for range 9 {
 		r.model.Next().Fail(http.StatusInternalServerError, "on fire")
 	}
-	contains(t, r.Ends("a", redisq.Failed).Reason, "on fire")
+	r.fails("a", "unavailable")
+	contains(t, r.log.String(), "on fire")
 }
 
 func TestARefusedMessageFailsAtOnceAndStaysOutOfTheConversation(t *testing.T) {
-	for status, reason := range map[int]string{400: "content policy", 401: "bad key sk-secret", 429: "insufficient_quota"} {
+	for _, c := range []struct {
+		status        int
+		words, reason string
+	}{
+		{400, "content policy", "content_filter"},
+		{403, "Your input was flagged", "content_filter"},
+		{400, "Prompt exceeds max length", "context_overflow"},
+		{413, "no", "context_overflow"},
+		{401, "bad key sk-secret", "unauthorized"},
+		{400, "API key not valid", "unauthorized"},
+		{429, "insufficient_quota", "quota_exceeded"},
+		{402, "pay first", "quota_exceeded"},
+		{404, "no such model", "refused"},
+		{422, "no", "refused"},
+	} {
 		r := start(t, openai.Config{APIKey: "sk-secret"})
 		r.Say("a")
-		r.model.Next().Fail(status, reason)
-		contains(t, r.Ends("a", redisq.Failed).Reason, strings.ReplaceAll(reason, "sk-secret", "[key]"))
+		r.model.Next().Fail(c.status, c.words)
+		r.fails("a", c.reason)
+		contains(t, r.log.String(), strings.ReplaceAll(c.words, "sk-secret", "[key]"))
 		r.Say("b")
 		r.asked("user: b")
 	}
@@ -253,22 +301,6 @@ func TestAKeepAliveIsNoBreakInTheStream(t *testing.T) {
 	r.Ends("a", redisq.Completed)
 }
 
-func TestEachWayOfSayingTooLongShortensTheConversation(t *testing.T) {
-	r := start(t, openai.Config{})
-	r.exchange("first", strings.Repeat("x", 1000))
-	for reason, status := range map[string]int{
-		"The input token count exceeds the maximum number of tokens allowed": 400,
-		"Please reduce the length of the messages":                           400,
-		"inputs tokens + max_new_tokens must be <= 4096":                     422,
-		"Request too large for this model on tokens per min":                 429,
-	} {
-		r.Say(reason)
-		r.model.Next().Fail(status, reason)
-		r.asked("user: " + reason).Answer(strings.Repeat("x", 1000))
-		r.Ends(reason, redisq.Completed)
-	}
-}
-
 func TestTheOldestExchangesAreForgotten(t *testing.T) {
 	r := start(t, openai.Config{HistoryBytes: 3000})
 	var call *modeltest.Call
@@ -283,28 +315,22 @@ func TestTheOldestExchangesAreForgotten(t *testing.T) {
 	r.asked("user: " + huge)
 }
 
-func TestAConversationTooLongForTheModelIsShortened(t *testing.T) {
+func TestTheModelLearnsOfEachMessageWithoutText(t *testing.T) {
+	const note = "[A message without text.]"
 	r := start(t, openai.Config{})
-	for _, question := range []string{"a", "b", "c"} {
-		r.exchange(question, "ok")
-	}
-	const tooLong = "This model's maximum context length is 8192 tokens"
-	r.Say("d")
-	r.model.Next().Fail(http.StatusBadRequest, tooLong)
-	r.asked("user: c", "assistant: ok", "user: d").Fail(http.StatusBadRequest, tooLong)
-	r.asked("user: d").Fail(http.StatusBadRequest, tooLong)
-	contains(t, r.Ends("d", redisq.Failed).Reason, "context length")
-
-	// The message itself was too long, and has cost the session none of its past.
-	r.Say("e")
-	equal(t, "questions", r.model.Next().Texts("user"), "a", "b", "c", "e")
-}
-
-func TestNoEmptyMessageIsSent(t *testing.T) {
-	r := start(t, openai.Config{})
-	r.exchange("a", "")
-	r.Send(redisq.Message{Data: []byte(`{"photo":1}`)})
-	r.asked("user: a", "user: [A message without text.]")
+	photo := redisq.Message{Data: []byte(`{"photo":1}`), Queue: modes.Settings{Mode: modes.Collect}}
+	r.Send(photo)
+	call := r.asked("user: " + note)
+	photo.Sender = "Ana"
+	r.Send(photo)
+	r.Send(photo)
+	call.Answer("A")
+	call = r.model.Next()
+	equal(t, "album", call.Texts("user")[1:],
+		"[Queued messages while agent was busy]\n\n---\nQueued #1 (from Ana)\n"+note+"\n\n---\nQueued #2 (from Ana)\n"+note)
+	r.Send(photo)
+	call.Answer("B")
+	equal(t, "single photo", r.model.Next().Texts("user")[2:], "(from Ana) "+note)
 }
 
 func TestAnEndlessResponseFails(t *testing.T) {
@@ -314,7 +340,8 @@ func TestAnEndlessResponseFails(t *testing.T) {
 	for range 5 {
 		call.Event(`{"choices":[{"delta":{"reasoning_content":"` + strings.Repeat("x", 1<<20) + `"}}]}`)
 	}
-	contains(t, r.Ends("a", redisq.Failed).Reason, "limit of 4 MiB")
+	r.fails("a", "output_limit")
+	contains(t, r.log.String(), "limit of 4 MiB")
 }
 
 func TestBadSettingsAreNamed(t *testing.T) {

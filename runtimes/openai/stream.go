@@ -3,142 +3,152 @@ package openai
 import (
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strings"
+	"regexp"
 
 	"github.com/openai/openai-go/v3/packages/ssestream"
+
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 const maxResponseBytes = 4 << 20
 
-var errRunaway = fmt.Errorf("the model's response is over the limit of %d MiB", maxResponseBytes>>20)
-
 type chunk struct {
+	Object  string
 	Error   any
 	Choices []struct {
 		Delta        delta
 		FinishReason string `json:"finish_reason"`
+		Error        json.RawMessage
 	}
 }
 
-type delta struct {
-	Content, Refusal string
-	Reasoning        string         `json:"reasoning_content"`
-	ToolCalls        []toolFragment `json:"tool_calls"`
+// An ending is what a finish_reason means. Of several in one response, the greatest counts.
+type ending int
+
+const (
+	unfinished ending = iota
+	finished
+	truncated
+	filtered
+	errored
+)
+
+// Beside OpenAI's own values, these cover those of Gemini, Mistral, DeepSeek, Z.ai and vLLM.
+var (
+	erroredFinish   = regexp.MustCompile(`(?i)error|malformed|insufficient|abort`)
+	filteredFinish  = regexp.MustCompile(`(?i)filter|refusal|safety|sensitive|recitation|blocklist|prohibited|spii|guardrail`)
+	truncatedFinish = regexp.MustCompile(`(?i)length|max_tokens|context_window`)
+)
+
+func endingOf(finishReason string) ending {
+	switch {
+	case finishReason == "":
+		return unfinished
+	case erroredFinish.MatchString(finishReason):
+		return errored
+	case filteredFinish.MatchString(finishReason):
+		return filtered
+	case truncatedFinish.MatchString(finishReason):
+		return truncated
+	}
+	return finished
 }
 
-type toolFragment struct {
-	toolCall
-	Index int
+// streamReader follows one response.
+type streamReader struct {
+	accumulator
+	onChunk      func(text string)
+	finishReason string
 }
 
-// readStream puts a response together. The SDK's accumulator is of no use here:
-// compatible servers leave out tool call indexes and change the chunk id as they go.
-func readStream(response *http.Response, onChunk func(text string)) (message, error) {
-	var whole accumulator
-	finished := false
-	events := ssestream.NewDecoder(response)
-	for events.Next() && !bytes.HasPrefix(events.Event().Data, []byte("[DONE]")) {
-		if len(bytes.TrimSpace(events.Event().Data)) == 0 {
-			continue // a keep-alive
-		}
-		var c chunk
-		if err := json.Unmarshal(events.Event().Data, &c); err != nil {
-			return whole.message(), fmt.Errorf("the model's stream is malformed: %w", err)
-		}
-		if c.Error != nil {
-			return whole.message(), fmt.Errorf("the model's stream reported an error: %.500s", fmt.Sprint(c.Error))
-		}
-		for _, choice := range c.Choices {
-			onChunk(whole.add(choice.Delta))
-			finished = finished || choice.FinishReason != ""
-		}
-		if whole.size > maxResponseBytes {
-			return whole.message(), errRunaway
+// readStream returns a response that has text or tool calls. With an error it returns the text that had arrived.
+func readStream(stream *http.Response, onChunk func(text string)) (message, error) {
+	r := streamReader{onChunk: onChunk}
+	f := r.readEvents(ssestream.NewDecoder(stream))
+	response := r.message()
+	// A context that fills up in the middle of an answer cuts it as the limit on output does.
+	if f != nil && f.code == reason.ContextOverflow && r.speaks {
+		f, r.finishReason = nil, "length"
+	}
+	if endingOf(r.finishReason) == truncated {
+		response.Truncated, response.ToolCalls = true, nil // any call may lack its end
+	}
+	if f = cmp.Or(f, r.judge(response)); f != nil {
+		return message{Role: roleAssistant, Content: response.Content}, f
+	}
+	return response, nil
+}
+
+func (r *streamReader) readEvents(events ssestream.Decoder) *failure {
+	for events.Next() {
+		event := events.Event()
+		data := bytes.TrimSpace(event.Data)
+		switch {
+		case event.Type == "error":
+			return errorInStream(data)
+		case bytes.HasPrefix(data, []byte("[DONE]")):
+			return r.checkFinished(io.EOF)
+		case len(data) > 0: // anything else is a keep-alive
+			if f := r.readChunk(data); f != nil {
+				return f
+			}
 		}
 	}
-	if !finished {
-		return whole.message(), fmt.Errorf("the model's response (%s) ended without a finish_reason: %w",
-			response.Header.Get("Content-Type"), cmp.Or(events.Err(), io.EOF))
+	return r.checkFinished(cmp.Or(events.Err(), io.EOF))
+}
+
+func (r *streamReader) checkFinished(end error) *failure {
+	if r.finishReason == "" {
+		return brokenStream("the model's response ended without a finish_reason: %v", end)
 	}
-	return whole.message(), nil
+	return nil
 }
 
-type accumulator struct {
-	text, reasoning strings.Builder
-	calls           []*partialCall
-	size            int
-}
-
-type partialCall struct {
-	toolFragment
-	arguments strings.Builder
-}
-
-// add returns the delta's visible text.
-func (a *accumulator) add(d delta) string {
-	text := d.Content + d.Refusal
-	a.text.WriteString(text)
-	a.reasoning.WriteString(d.Reasoning)
-	a.size += len(text) + len(d.Reasoning)
-	for _, fragment := range d.ToolCalls {
-		call := a.callFor(fragment)
-		call.Function.Name = cmp.Or(call.Function.Name, fragment.Function.Name)
-		call.arguments.WriteString(fragment.Function.Arguments)
-		if fragment.Extra != nil {
-			call.Extra = fragment.Extra
+func (r *streamReader) readChunk(data []byte) *failure {
+	var c chunk
+	if err := json.Unmarshal(data, &c); err != nil {
+		return brokenStream("the model's stream is malformed: %v", err)
+	}
+	if c.Error != nil || c.Object == "error" {
+		return errorInStream(data)
+	}
+	for _, choice := range c.Choices {
+		if len(choice.Error) > 0 && string(choice.Error) != "null" {
+			return errorInStream(choice.Error)
 		}
-		a.size += len(fragment.Function.Name) + len(fragment.Function.Arguments)
-	}
-	return text
-}
-
-// callFor finds the call that a fragment continues, or starts one. An id names
-// its call. Without one, a fragment continues the latest call of its index,
-// unless it names a function after that call's arguments are complete.
-func (a *accumulator) callFor(f toolFragment) *partialCall {
-	for _, call := range slices.Backward(a.calls) {
-		if call.Index != f.Index || f.ID != "" && f.ID != call.ID {
-			continue
-		}
-		if f.ID != "" || f.Function.Name == "" || !json.Valid([]byte(call.arguments.String())) {
-			return call
-		}
-		break
-	}
-	a.size += framing + len(f.ID)
-	a.calls = append(a.calls, &partialCall{toolFragment: f})
-	return a.calls[len(a.calls)-1]
-}
-
-func (a *accumulator) message() message {
-	m := message{Role: roleAssistant, Content: a.text.String()}
-	for _, partial := range a.calls {
-		call := partial.toolCall
-		call.ID = cmp.Or(call.ID, "call_"+rand.Text())
-		call.Type = "function"
-		call.Function.Arguments = cmp.Or(strings.TrimSpace(partial.arguments.String()), "{}")
-		m.ToolCalls = append(m.ToolCalls, call)
-		m.Reasoning = a.reasoning.String()
-	}
-	return m
-}
-
-// wellFormed is for the history: servers that check past tool calls would refuse
-// every later request over a bad name, or arguments that are not a JSON object.
-func wellFormed(calls []toolCall) []toolCall {
-	calls = slices.Clone(calls)
-	for i := range calls {
-		f := &calls[i].Function
-		f.Name = functionName(cmp.Or(f.Name, "unnamed"))
-		if _, err := f.parseArguments(); err != nil {
-			f.Arguments = "{}"
+		r.onChunk(r.add(choice.Delta))
+		if endingOf(choice.FinishReason) > endingOf(r.finishReason) {
+			r.finishReason = choice.FinishReason
 		}
 	}
-	return calls
+	if r.size > maxResponseBytes {
+		return &failure{code: reason.OutputLimit, detail: fmt.Sprintf("the model's response is over the limit of %d MiB", maxResponseBytes>>20)}
+	}
+	return nil
+}
+
+// judge returns nil if a response that has come to its end is of use.
+func (r *streamReader) judge(response message) *failure {
+	f := &failure{detail: fmt.Sprintf("the model gave no answer, and finished with %q", r.finishReason)}
+	switch ending := endingOf(r.finishReason); {
+	case ending == errored:
+		return brokenStream("%s", f.detail)
+	case ending == filtered:
+		f.code = reason.ContentFilter
+	case response.Content != "" || len(response.ToolCalls) > 0:
+		return nil
+	case ending == truncated:
+		f.code = reason.OutputLimit
+	default:
+		f.code = reason.EmptyReply
+	}
+	// A model that has reasoned or begun a call has read the conversation.
+	if r.size == r.text.Len() {
+		f.symptom = silent
+	}
+	return f
 }

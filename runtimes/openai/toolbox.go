@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,7 +10,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,9 +17,8 @@ import (
 )
 
 const (
-	maxNameLength  = 64
-	maxResultBytes = 64 << 10
-	longestPause   = 30 * time.Second // between tries of a server that has never answered
+	maxNameLength = 64
+	longestPause  = 30 * time.Second // between tries of a server that has never answered
 )
 
 // toolbox holds the tools of every MCP server under the names that the model uses.
@@ -35,7 +34,8 @@ type toolbox struct {
 
 type tool struct {
 	*mcp.Tool
-	server *connection
+	server     *connection
+	parameters schema
 }
 
 type toolDefinition struct {
@@ -43,7 +43,7 @@ type toolDefinition struct {
 	Function struct {
 		Name        string `json:"name"`
 		Description string `json:"description,omitempty"`
-		Parameters  any    `json:"parameters,omitempty"`
+		Parameters  schema `json:"parameters"`
 	} `json:"function"`
 }
 
@@ -95,7 +95,7 @@ func (b *toolbox) addTools(ctx context.Context, server *connection) error {
 		if _, taken := byName[name]; taken {
 			return fmt.Errorf("two tools are named %q", name)
 		}
-		byName[name] = tool{t, server}
+		byName[name] = tool{t, server, parameters(t.InputSchema)}
 	}
 	b.byName = byName
 	return nil
@@ -115,7 +115,7 @@ func (b *toolbox) definitions() (definitions []toolDefinition) {
 		definition := toolDefinition{Type: "function"}
 		definition.Function.Name = name
 		definition.Function.Description = tools[name].Description
-		definition.Function.Parameters = tools[name].InputSchema
+		definition.Function.Parameters = tools[name].parameters
 		definitions = append(definitions, definition)
 	}
 	return definitions
@@ -158,40 +158,24 @@ func (f function) parseArguments() (arguments map[string]json.RawMessage, err er
 	return arguments, nil
 }
 
+// wellFormed is for the history: servers that check past tool calls would refuse
+// every later request over a bad name, or arguments that are not a JSON object.
+func wellFormed(calls []toolCall) []toolCall {
+	calls = slices.Clone(calls)
+	for i := range calls {
+		f := &calls[i].Function
+		f.Name = functionName(cmp.Or(f.Name, "unnamed"))
+		if _, err := f.parseArguments(); err != nil {
+			f.Arguments = "{}"
+		}
+	}
+	return calls
+}
+
 func (b *toolbox) close() {
 	b.stopAwaiting()
 	b.awaiting.Wait()
 	for _, server := range b.connections {
 		server.close()
 	}
-}
-
-// resultText renders a result for a tool message, which can hold only text.
-func resultText(result *mcp.CallToolResult) string {
-	if len(result.Content) == 0 && result.StructuredContent != nil {
-		data, _ := json.Marshal(result.StructuredContent) // it was decoded from JSON
-		return string(data)
-	}
-	parts := make([]string, len(result.Content))
-	for i, content := range result.Content {
-		parts[i] = "[Content that is not text was left out.]"
-		switch c := content.(type) {
-		case *mcp.TextContent:
-			parts[i] = c.Text
-		case *mcp.ResourceLink:
-			parts[i] = c.URI
-		case *mcp.EmbeddedResource:
-			if c.Resource != nil && c.Resource.Text != "" {
-				parts[i] = c.Resource.Text
-			}
-		}
-	}
-	return strings.Join(parts, "\n")
-}
-
-func shorten(result string) string {
-	if len(result) <= maxResultBytes {
-		return result
-	}
-	return fmt.Sprintf("%s\n[Cut short: the result had %d bytes.]", strings.ToValidUTF8(result[:maxResultBytes], ""), len(result))
 }

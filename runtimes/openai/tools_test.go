@@ -37,6 +37,16 @@ func TestMain(m *testing.M) {
 		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
 		select {}
 	})
+	// A list that the client may cache says nothing about whether its server still lives.
+	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			result, err := next(ctx, method, request)
+			if list, isList := result.(*mcp.ListToolsResult); isList && list != nil {
+				list.TTLMs = int(time.Hour.Milliseconds())
+			}
+			return result, err
+		}
+	})
 	_ = server.Run(context.Background(), &mcp.StdioTransport{})
 }
 
@@ -55,6 +65,7 @@ func addTool(server *mcp.Server, name string, f func(context.Context, string) (s
 // toolServer is an MCP server on streamable HTTP.
 type toolServer struct {
 	URL string
+	mcp *mcp.Server
 	// The tool "wait" sends on waiting, then returns what it receives from release.
 	waiting chan struct{}
 	release chan string
@@ -68,7 +79,9 @@ type toolServer struct {
 func serveTools(t *testing.T) *toolServer {
 	s := &toolServer{waiting: make(chan struct{}, 1), release: make(chan string)}
 	server := mcp.NewServer(&mcp.Implementation{Name: "remote"}, nil)
+	s.mcp = server
 	addTool(server, "echo", func(_ context.Context, text string) (string, error) { return text, nil })
+	addTool(server, "shout", func(_ context.Context, text string) (string, error) { return strings.ToUpper(text), nil })
 	addTool(server, "fail", func(context.Context, string) (string, error) { return "", errors.New("no such city") })
 	addTool(server, "a.b", func(context.Context, string) (string, error) { return "dot", nil })
 	addTool(server, "a_b", func(context.Context, string) (string, error) { return "underscore", nil })
@@ -128,7 +141,7 @@ func TestTheBoundaryFallsAfterTheWholeToolBatch(t *testing.T) {
 	r.awaitActivity(redisq.ActivityTool)
 	r.Say("b")
 	tools.release <- "first"
-	r.asked("user: a", "assistant: Looking.", "tool: first", "tool: second", "user: b").Answer("Found.")
+	r.asked("user: a", "assistant: Looking.", "tool: first", "tool: second", interrupted, "user: b").Answer("Found.")
 
 	equal(t, "reply", r.Ends("b", redisq.Completed).Reply.Segments, "Looking.", "Found.")
 	equal(t, "token", []string{tools.token.Load().(string)}, "Bearer t")
@@ -175,7 +188,7 @@ func TestAToolsFailureIsAResultForTheModel(t *testing.T) {
 func TestASilentToolTimesOut(t *testing.T) {
 	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{Timeout: 50 * time.Millisecond})
 	call.UseTools(use("t__wait", ""))
-	equal(t, "results", r.model.Next().Texts("tool"), "Error: the tool did not answer within 50ms")
+	equal(t, "results", r.model.Next().Texts("tool"), "Error: the tool did not answer within 50ms. It may or may not have taken effect.")
 }
 
 // The model server itself fails a test whose history has a call without a result.
@@ -186,13 +199,14 @@ func TestAStoppedToolBatchLeavesAValidHistory(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, tools, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
-			call.UseTools(use("t__echo", "done"), use("t__wait", ""))
+			call.UseTools(use("t__echo", "done"), use("t__wait", ""), use("t__echo", "never"))
 			<-tools.waiting
 			stop(r)
 			call = r.model.Next()
 			results := call.Texts("tool")
 			equal(t, "the finished call's result", results[:1], "done")
 			contains(t, results[1], "may or may not have taken effect")
+			contains(t, results[2], "has not taken effect")
 			equal(t, "start", call.Transcript()[:2], "user: a", "assistant: ")
 		})
 	}
@@ -210,6 +224,13 @@ func TestToolCallsAreReadAsCompatibleServersSendThem(t *testing.T) {
 			`{"index":0,"id":"x","function":{"name":"t__echo"}}`, `{"index":1,"id":"y","function":{"name":"t__echo"}}`,
 			`{"index":0,"function":{` + one + `}}`, `{"index":1,"function":{` + two + `}}`,
 		},
+		"arguments as an object": {
+			`{"index":0,"id":"x","function":{"name":"t__echo","arguments":{"text":"one"}}}`,
+			`{"index":1,"id":"y","function":{"name":"t__echo","arguments":null}}`, `{"index":1,"function":{` + two + `}}`,
+		},
+		"one id twice": {
+			`{"index":0,"id":"x","function":{"name":"t__echo",` + one + `}}`, `{"index":1,"id":"x","function":{"name":"t__echo",` + two + `}}`,
+		},
 		"id and name repeated": {
 			`{"index":0,"id":"x","function":{"name":"t__echo"}}`, `{"index":0,"id":"x","function":{"name":"t__echo",` + one + `}}`,
 			`{"index":0,"id":"y","function":{"name":"t__echo",` + two + `}}`,
@@ -221,7 +242,11 @@ func TestToolCallsAreReadAsCompatibleServersSendThem(t *testing.T) {
 				call.Event(fmt.Sprintf(`{"id":"chunk%d","error":null,"choices":[{"delta":{"content":null,"tool_calls":[%s]}}]}`, i, fragment))
 			}
 			call.Finish("stop")
-			equal(t, "results", r.model.Next().Texts("tool"), "one", "two")
+			call = r.model.Next()
+			equal(t, "results", call.Texts("tool"), "one", "two")
+			if calls := call.Messages[1].ToolCalls; calls[0].ID == calls[1].ID || calls[0].ID == "" || calls[1].ID == "" {
+				t.Errorf("calls %+v", calls)
+			}
 		})
 	}
 }
@@ -245,7 +270,7 @@ func TestALongToolLoopIsBoundedInSizeAndRounds(t *testing.T) {
 	const removed = "[This result was removed to save space.]"
 	equal(t, "results", call.Texts("tool"), removed, removed, big)
 	call.UseTools(use("t__echo", big))
-	contains(t, r.Ends("a", redisq.Failed).Reason, "after 3 rounds")
+	r.fails("a", "tool_limit")
 }
 
 func TestARestartedHTTPServerIsUsedAgain(t *testing.T) {
@@ -301,25 +326,6 @@ func TestAServerMayBeDownAtTheStartOrLater(t *testing.T) {
 	equal(t, "result", r.model.Next().Texts("tool")[1:], "back")
 }
 
-func TestAResultThatTheProviderRefusesIsWithdrawn(t *testing.T) {
-	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
-	call.UseTools(use("t__echo", "fine"))
-	r.model.Next().UseTools(use("t__echo", "forbidden"))
-	r.model.Next().Fail(http.StatusBadRequest, "content policy")
-	const withdrawn = "[This result was removed because the model's server refused it.]"
-	call = r.model.Next()
-	equal(t, "results", call.Texts("tool"), "fine", withdrawn)
-	call.Fail(http.StatusBadRequest, "still no")
-	r.Ends("a", redisq.Failed)
-
-	// The store still has the result, so the next turn meets it too.
-	r.Say("b")
-	r.model.Next().Fail(http.StatusBadRequest, "content policy")
-	r.model.Next().Answer("B")
-	r.Ends("b", redisq.Completed)
-	equal(t, "results", r.exchange("c", "C").Texts("tool"), "fine", withdrawn)
-}
-
 func TestAMalformedCallIsStoredInAFormThatProvidersAccept(t *testing.T) {
 	r, _, call := startWithTools(t, openai.Config{}, openai.MCPServer{})
 	call.UseTools(modeltest.Function{Name: "made up.tool", Arguments: "[1]"}, modeltest.Function{Arguments: "null"})
@@ -341,7 +347,7 @@ func TestAStdioServerSeesNoSecretsAndIsRestarted(t *testing.T) {
 	r.Say("a")
 	r.model.Next().UseTools(use("local__crash", ""), use("local__env", ""))
 	results := r.model.Next().Texts("tool")
-	contains(t, results[0], "Error: ")
+	contains(t, results[0], "may or may not have taken effect")
 	contains(t, results[1], serveStdio+"=yes")
 	if strings.Contains(results[1], "hush") {
 		t.Errorf("the server's environment has a secret:\n%s", results[1])

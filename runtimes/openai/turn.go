@@ -6,22 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"time"
+	"slices"
 
+	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
-	"github.com/laneq/laneq/runtimes/internal/setback"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 const (
 	storeName = "openai"
 
-	// repeats is how often a failed model call is made again within one attempt.
-	repeats = 2
-
-	unfinishedResult = "Error: the run was stopped before this call returned. It may or may not have taken effect."
-	// withoutText stands for a message of only data, since providers refuse empty content.
-	withoutText = "[A message without text.]"
+	unstartedResult  = "Error: the run was stopped before this call began. It has not taken effect."
+	unfinishedResult = "Error: the run was stopped before this call returned. " + mayHaveRun
+	truncationNotice = "\n\n[The answer was cut off at the model's length limit.]"
 )
 
 // turn is one attempt of a run.
@@ -29,50 +26,47 @@ type turn struct {
 	*Runtime
 	run     *redisq.Run
 	history conversation
-	// unsavedIDs are the messages in history that the store does not hold yet.
-	// They are saved with the model's response, so a message that the provider
-	// refuses never enters the conversation.
+	// unsavedIDs are the messages in history that the store does not hold yet. They are saved with
+	// the model's response, so a message that the provider refuses never enters the conversation.
 	unsavedIDs []string
 	// segmentHasText means that the next answer needs a paragraph break before it.
 	segmentHasText bool
 }
 
-func (t *turn) play(ctx context.Context) error {
+func (t *turn) play(ctx context.Context) (redisq.Reply, error) {
 	if err := t.resume(ctx); err != nil {
-		return err
+		return redisq.Reply{}, err
 	}
-	err := t.converse(ctx)
-	if err != nil && ctx.Err() != nil && !runsAgain(ctx) {
-		// The user saw these messages and this much of the answer, so the model should too.
-		if err := t.save(ctx); err != nil {
-			t.cfg.Logger.Warn("the stopped turn is missing from its conversation", "session", t.run.Session, "error", err)
-		}
+	if err := t.converse(ctx); err != nil {
+		t.recordUnanswered(ctx, failureOf(err))
+		return redisq.Reply{}, t.verdict(ctx, err)
 	}
-	return err
-}
-
-// runsAgain reports whether the attempt was cancelled so that another can take over.
-func runsAgain(ctx context.Context) bool {
-	cause := context.Cause(ctx)
-	return errors.Is(cause, redisq.ErrShutdown) || errors.Is(cause, redisq.ErrFenced)
+	if slices.ContainsFunc(t.history.current(), func(m message) bool { return m.Truncated }) {
+		return redisq.Reply{Data: json.RawMessage(`{"truncated":true}`)}, nil
+	}
+	return redisq.Reply{}, nil
 }
 
 // resume loads the conversation and adds the inputs that it lacks.
 func (t *turn) resume(ctx context.Context) error {
-	saved, err := t.run.Load(context.WithoutCancel(ctx), storeName)
+	ctx = context.WithoutCancel(ctx)
+	saved, err := t.run.Load(ctx, storeName)
 	if err != nil {
 		return err
 	}
-	if len(saved.Data) > 0 {
-		if err := json.Unmarshal(saved.Data, &t.history); err != nil {
-			return fmt.Errorf("the stored conversation is unreadable: %w", err)
+	if t.history, err = openConversation(saved.Data, t.run.ID); err != nil {
+		const aside = storeName + ".unreadable"
+		t.cfg.Logger.Error("starting afresh, since the stored conversation is unreadable", "session", t.run.Session, "kept_as", aside, "error", err)
+		if err := t.run.Save(ctx, aside, saved.Data); err != nil {
+			return err
 		}
+		saved = redisq.Saved{}
 	}
-	t.history.begin(t.run.ID)
 	// A retry voids the earlier attempt's text, so what is not asked again is said again.
-	for _, m := range t.history.Current {
+	for _, m := range t.history.current() {
 		if m.Role == roleAssistant {
 			t.writer()(m.Content)
+			t.noteTruncation(m)
 		}
 	}
 	for _, input := range t.run.Inputs() {
@@ -105,7 +99,7 @@ func (t *turn) converse(ctx context.Context) error {
 }
 
 func (t *turn) hear(input redisq.Input) {
-	t.history.add(message{Role: roleUser, Content: cmp.Or(input.Text, withoutText)})
+	t.history.add(message{Role: roleUser, Content: cmp.Or(input.Text, modes.WithoutText)})
 	t.unsavedIDs = append(t.unsavedIDs, input.IDs...)
 }
 
@@ -113,23 +107,28 @@ func (t *turn) hear(input redisq.Input) {
 func (t *turn) step(ctx context.Context) error {
 	response, err := t.ask(ctx)
 	if err != nil {
-		if ctx.Err() != nil && response.Content != "" {
-			t.history.add(message{Role: roleAssistant, Content: response.Content})
+		if errors.Is(err, context.Cause(ctx)) && response.Content != "" {
+			t.history.add(response)
 		}
 		return err
 	}
+	t.noteTruncation(response)
 	calls := response.ToolCalls
 	if len(calls) > 0 && t.history.toolRounds() >= t.cfg.MaxToolRounds {
-		return fmt.Errorf("the model still had no answer after %d rounds of tool calls", t.cfg.MaxToolRounds)
+		return reason.ToolLimit.Because(fmt.Errorf("the model still had no answer after %d rounds of tool calls", t.cfg.MaxToolRounds))
 	}
 	response.ToolCalls = wellFormed(calls)
 	t.history.add(response)
-	firstResult := len(t.history.Current)
 	for _, call := range calls {
-		t.history.add(message{Role: roleTool, ToolCallID: call.ID, Content: unfinishedResult})
+		t.history.add(message{Role: roleTool, ToolCallID: call.ID, Content: unstartedResult})
 	}
-	// Saving before each tool keeps a later attempt from blindly repeating its effects.
+	results := t.history.messages[len(t.history.messages)-len(calls):]
 	for i, call := range calls {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		// Saving before each tool keeps a later attempt from blindly repeating its effects.
+		results[i].Content = unfinishedResult
 		if err := t.save(ctx); err != nil {
 			return err
 		}
@@ -137,16 +136,13 @@ func (t *turn) step(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		t.history.Current[firstResult+i].Content = result
+		results[i].Content = result
 	}
 	return t.save(ctx)
 }
 
 // useTool fails only if the run was stopped. A tool's own failure is a result for the model.
 func (t *turn) useTool(ctx context.Context, f function) (string, error) {
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
-	}
 	t.run.Tool(f.Name, "start")
 	t.run.Progress(redisq.ActivityTool)
 	result, err := t.tools.call(ctx, f)
@@ -162,40 +158,30 @@ func (t *turn) useTool(ctx context.Context, f function) (string, error) {
 	return shorten(result), nil
 }
 
-// ask calls the model, and decides what each kind of failure means for the run.
-func (t *turn) ask(ctx context.Context) (message, error) {
-	t.history.trim(t.cfg.HistoryBytes)
-	for failures := 0; ; {
-		write := t.writer()
-		t.run.Progress(redisq.ActivityModel)
-		response, err := t.model.complete(ctx, t.history.messages(), t.tools.definitions(), func(text string) {
-			write(text)
-			t.run.Progress(redisq.ActivityModel)
+// recordUnanswered saves what the next turn should know of an attempt that was stopped, or has failed.
+func (t *turn) recordUnanswered(ctx context.Context, f failure) {
+	switch cause := context.Cause(ctx); {
+	case errors.Is(cause, redisq.ErrFenced):
+		return
+	case errors.Is(cause, redisq.ErrShutdown):
+		// Another attempt takes over. It asks again for a half answer, but must not lose a tool's result.
+		if last := len(t.history.messages) - 1; t.history.messages[last].Role != roleTool {
+			return
+		}
+	case f.code == reason.ContentFilter && f.symptom == silent:
+		// A note takes the messages' place, so that the next turn knows that this one went unanswered.
+		t.history = t.history.with(max(t.history.lastResponse()+1, t.history.start), len(t.history.messages), func(m *message) {
+			if m.Role == roleUser {
+				m.Content = refusedMessage
+			}
 		})
-		refusal, refused := errors.AsType[*refusal](err)
-		switch {
-		case err == nil:
-			return response, nil
-		case ctx.Err() != nil:
-			return response, context.Cause(ctx)
-		case refused && refusal.tooLong() && t.history.trim(t.history.size()/2),
-			refused && refusal.ofContent() && t.history.withdrawUnreadResults():
-			continue
-		case refused && !refusal.temporary(), errors.Is(err, errRunaway):
-			return response, err
-		case refused && refusal.status == http.StatusTooManyRequests && (refusal.retryAfter > 0 || failures == repeats):
-			return response, setback.RateLimited(ctx, t.run, err, refusal.retryAfter)
-		case response.Content != "" || failures == repeats:
-			// Only a new attempt can take back text that readers have seen.
-			return response, redisq.Retry(err)
-		}
-		t.cfg.Logger.Warn("repeating a failed model call", "session", t.run.Session, "error", err)
-		select {
-		case <-ctx.Done():
-			return response, context.Cause(ctx)
-		case <-time.After(t.cfg.RetryBackoff << failures):
-			failures++
-		}
+	case cause != nil, f.code == reason.EmptyReply, f.code == reason.OutputLimit:
+		// The user saw these messages and this much of the answer, so the model should too.
+	default:
+		return
+	}
+	if err := t.save(ctx); err != nil {
+		t.cfg.Logger.Warn("an unanswered turn is missing from its conversation", "session", t.run.Session, "error", err)
 	}
 }
 
@@ -214,10 +200,16 @@ func (t *turn) writer() func(string) {
 	}
 }
 
+// noteTruncation tells the user, and not the model, which might take up the habit.
+func (t *turn) noteTruncation(response message) {
+	if response.Truncated {
+		t.run.Write(truncationNotice)
+	}
+}
+
 // save outlives the run's context: what has happened is recorded even during an abort.
 func (t *turn) save(ctx context.Context) error {
-	t.history.trim(t.cfg.HistoryBytes)
-	data, err := json.Marshal(t.history)
+	data, err := t.history.trimmed(t.cfg.HistoryBytes).encode()
 	if err != nil {
 		return err
 	}
