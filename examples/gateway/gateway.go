@@ -60,11 +60,25 @@ func (g gateway) deliver(ctx context.Context) error {
 	return g.queue.Deliver(ctx, destination, redisq.DeliveryConfig{}, func(_ context.Context, d redisq.Delivery) (string, error) {
 		switch {
 		case d.State == redisq.Failed, d.State == redisq.TimedOut:
-			return "", g.post(d.Route.To, "Sorry, that did not work.")
+			return "", g.post(d.Route.To, apology(d.Reason))
 		case d.Reply != nil && d.Reply.Text != "":
 			return "", g.post(d.Route.To, d.Reply.Text)
 		default:
 			return "", nil // stopped or dropped before it said anything
 		}
 	})
+}
+
+// apology puts a failure's reason into words. The codes are those of docs/runtimes.md.
+func apology(reason string) string {
+	switch reason {
+	case "content_filter":
+		return "Sorry, I cannot help with that."
+	case "context_overflow":
+		return "That is too long for me. Could you shorten it?"
+	case "rate_limited", "unavailable":
+		return "I am busy right now. Please try again in a minute."
+	default:
+		return "Sorry, that did not work."
+	}
 }

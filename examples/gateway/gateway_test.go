@@ -34,8 +34,8 @@ func startChat(t *testing.T) chat {
 		case <-ctx.Done():
 			return "", context.Cause(ctx)
 		case answer := <-c.answers:
-			if answer == "" {
-				return "", errors.New("the model is down")
+			if reason, fails := strings.CutPrefix(answer, "fail: "); fails {
+				return "", errors.New(reason)
 			}
 			return answer, nil
 		}
@@ -99,7 +99,10 @@ func TestFailuresAreReported(t *testing.T) {
 	c := startChat(t)
 	c.update(`hello`, http.StatusBadRequest)
 	c.update(`{"text": "to no room"}`, http.StatusUnprocessableEntity)
-	c.answers <- ""
+	c.answers <- "fail: the model is down"
 	c.update(`{"room": "trip", "text": "hello"}`, http.StatusAccepted)
 	c.expect(c.posts, "trip: Sorry, that did not work.")
+	c.answers <- "fail: content_filter"
+	c.update(`{"room": "trip", "text": "hello again"}`, http.StatusAccepted)
+	c.expect(c.posts, "trip: Sorry, I cannot help with that.")
 }
