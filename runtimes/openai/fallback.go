@@ -21,14 +21,20 @@ const (
 
 // fallbacks returns the views to try. The code only puts the likeliest first, so no wording has to be known.
 func (c conversation) fallbacks(code reason.Code) []conversation {
+	// A new cause may be all that failed the first retrial, and the last fallback's omissions needless.
+	retrial := c.runsSinceFallback == 1 && c.messages[0].Shown.Omitted
 	c.runsSinceFallback = 0
 	if code == reason.ContextOverflow {
 		c.runsSinceFallback = overflowRespite
 	}
+	var restored []conversation
+	if retrial {
+		restored = c.with(0, c.start, func(m *message) { m.Shown.Omitted = false }).withholdingUnproven()
+	}
 	var (
 		retold   = []conversation{c.retold()}
 		shorter  = c.shorter()
-		unproven = []conversation{c.withholding(c.lastResponse()+1, c.start), c.withholding(max(c.lastResponse(), 0), c.start)}
+		unproven = c.withholdingUnproven()
 		noOutput = []conversation{c.withholdingOutput(c.lastResponse() + 1), c.withholdingOutput(max(c.lastResponse(), c.start))}
 		noPast   = []conversation{c.withoutFirst(c.start)}
 		bare     = []conversation{c.bare()}
@@ -36,11 +42,11 @@ func (c conversation) fallbacks(code reason.Code) []conversation {
 	// Where the cause may be size, the oldest messages go before the newest are withheld.
 	switch code {
 	case reason.ContentFilter:
-		return c.distinct(slices.Concat(unproven, noOutput, shorter, retold, noPast, bare))
+		return c.distinct(slices.Concat(restored, unproven, noOutput, shorter, retold, noPast, bare))
 	case reason.ContextOverflow:
-		return c.distinct(slices.Concat(shorter, unproven, retold, noPast, noOutput, bare))
+		return c.distinct(slices.Concat(restored, shorter, unproven, retold, noPast, noOutput, bare))
 	default:
-		return c.distinct(slices.Concat(retold, shorter, unproven, noPast, noOutput, bare))
+		return c.distinct(slices.Concat(restored, retold, shorter, unproven, noPast, noOutput, bare))
 	}
 }
 
@@ -101,7 +107,10 @@ func (c conversation) shorter() (views []conversation) {
 	return views
 }
 
-func (c conversation) withholding(from, to int) conversation { return c.with(from, to, withhold) }
+// withholdingUnproven withholds what earlier runs left after the model's latest response, and then that response too.
+func (c conversation) withholdingUnproven() []conversation {
+	return []conversation{c.with(c.lastResponse()+1, c.start, withhold), c.with(max(c.lastResponse(), 0), c.start, withhold)}
+}
 
 // withholdingOutput withholds what the model and the tools have said from a position on.
 func (c conversation) withholdingOutput(from int) conversation {

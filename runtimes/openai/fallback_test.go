@@ -231,6 +231,18 @@ func TestAPassingRefusalCostsNothingAfterItsTurn(t *testing.T) {
 	}
 }
 
+func TestWhatAPassingRefusalHidReturnsDespiteALastingOne(t *testing.T) {
+	p := startPicky(t, status(400, "no"))
+	p.answers("a", "b", "c")
+	left := 2
+	p.refuseWhen(func(string) bool { left--; return left >= 0 })
+	seen, _ := p.answers("say secret")
+	lacks(t, seen, "user: a")
+	p.refuseText("SECRET")
+	seen, _ = p.answers("d")
+	contains(t, seen, "user: a")
+}
+
 func TestAnUnrelatedErrorIsNotBlamedOnTheConversation(t *testing.T) {
 	for _, c := range []struct {
 		status, calls int

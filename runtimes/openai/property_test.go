@@ -49,7 +49,7 @@ func TestNoRandomChatBreaksItsConversation(t *testing.T) {
 	}
 	close(seeds)
 	players.Wait()
-	t.Logf("%d chats: %v", *chatCount, w.tally)
+	t.Log(w.tally)
 }
 
 // world is one queue, worker, model server and tool server. Whatever a chat sends them has a tag that names it.
@@ -129,6 +129,7 @@ func (w *world) play(t *testing.T, seed uint64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.chats, c.session)
+	w.tally["chats"]++
 	for _, happening := range c.story {
 		kind, _, _ := strings.Cut(happening, ":")
 		w.tally[kind]++
