@@ -20,6 +20,7 @@ const tokenLength = 12
 // A Lease proves that a worker is alive. It is a lock on every shard, renewed
 // in the background, under a random token that is never used again.
 type Lease struct {
+	rdb      redis.Scripter
 	token    string
 	ttl      time.Duration
 	locks    []*redislock.Lock
@@ -30,10 +31,10 @@ type Lease struct {
 
 // Obtain takes a new lease on the keys that its token gives. ctx bounds only the taking.
 func Obtain(ctx context.Context, rdb redis.Scripter, ttl time.Duration, keys func(token string) []string) (*Lease, error) {
-	l := &Lease{token: rand.Text()[:tokenLength], ttl: ttl}
+	l := &Lease{rdb: rdb, token: rand.Text()[:tokenLength], ttl: ttl}
 	asked := time.Now()
 	for _, key := range keys(l.token) {
-		lock, err := redislock.Obtain(ctx, despiteFullMemory{rdb}, key, ttl, &redislock.Options{Token: l.token})
+		lock, err := l.obtain(ctx, key)
 		if err != nil {
 			return nil, fmt.Errorf("obtain a lease: %w", err)
 		}
@@ -44,6 +45,10 @@ func Obtain(ctx context.Context, rdb redis.Scripter, ttl time.Duration, keys fun
 		l.renewing.Go(func() { l.renew(lock, asked) })
 	}
 	return l, nil
+}
+
+func (l *Lease) obtain(ctx context.Context, key string) (*redislock.Lock, error) {
+	return redislock.Obtain(ctx, despiteFullMemory{l.rdb}, key, l.ttl, &redislock.Options{Token: l.token})
 }
 
 // Token identifies the lease.
@@ -86,9 +91,7 @@ func (l *Lease) renew(lock *redislock.Lock, renewed time.Time) {
 			next.Reset(retry)
 			go l.attempt(lock, results)
 		case result := <-results:
-			if errors.Is(result.err, redislock.ErrNotObtained) {
-				l.cancel(ErrLeaseLost)
-			} else if result.err == nil && result.asked.After(renewed) {
+			if result.err == nil && result.asked.After(renewed) {
 				renewed = result.asked
 				expiry.Reset(time.Until(renewed.Add(trusted)))
 				next.Reset(time.Until(renewed.Add(RenewalInterval(l.ttl))))
@@ -100,6 +103,10 @@ func (l *Lease) renew(lock *redislock.Lock, renewed time.Time) {
 func (l *Lease) attempt(lock *redislock.Lock, results chan<- renewal) {
 	asked := time.Now()
 	err := lock.Refresh(l.ctx, l.ttl, nil)
+	if errors.Is(err, redislock.ErrNotObtained) && l.ctx.Err() == nil {
+		// Redis has evicted it. Taking it again revives no revoked lease, since scripts check the index too.
+		_, err = l.obtain(l.ctx, lock.Key())
+	}
 	select {
 	case results <- renewal{asked, err}:
 	case <-l.ctx.Done():

@@ -7,101 +7,108 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/slots"
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/timing"
 )
 
 const (
 	// longWait is the wait past which a run's start is logged.
 	longWait        = 2 * time.Second
 	maxRetryBackoff = 5 * time.Minute
+	// startCommittedIn is how long a run's start may go uncommitted. Only then is its destination told.
+	startCommittedIn = 20 * time.Millisecond
 )
 
-// A start is the line with which lua/turns.lua hands over an attempt.
+// A start is what a claimed session says of its attempt.
 type start struct {
 	run          *Run
-	previewEvery time.Duration
-	inTurn       int
-	hasWaiting   bool
-	age          time.Duration
-	entries      []string
-	// depth is how many other turns were ready in the lane.
-	depth int
+	turn, steers []*session.Entry
+	stop         string
+	hasOffers    bool
+	// age is how long ago the first attempt began.
+	age time.Duration
 }
 
-// begin launches the runs that a claim started, and asks for those that it
-// reserved. It returns how many it launched.
-func (l *link) begin(lane *laneClaims, depth int, reserved []string, a answer) (started int) {
-	for ; a.line != ""; started++ {
-		s := l.decodeStart(lane, a.line.section())
-		s.depth = depth
-		own := answer{repeated: a.repeated}
-		if !a.repeated {
-			own.attached, a.attached = a.attached[:len(s.entries)], a.attached[len(s.entries):]
-		}
-		l.launch(s, own)
-	}
-	for _, session := range reserved {
-		l.pipe.submit(sessionOp("claim.start", session).then(func(a answer) {
-			l.worker.logFailure(a.err)
-			if l.begin(lane, depth, nil, a) == 0 {
-				l.worker.claims.release(lane, 1)
+// begin works out the turn of a session that the worker has just claimed, and launches it.
+// depth is how many other turns were ready in the lane.
+func (w *worker) begin(caller *store.Caller, slot *slots.Lane, key string, depth int) {
+	var s start
+	caller.Peek(key, &store.Change{
+		Step: func(claimed *session.Session) {
+			run := claimed.Run
+			if s = (start{}); run.GetHolder() != w.lease.Token() || claimed.Lane != slot.Name {
+				claimed.Touch() // there is no turn after all, and the commit unlocks the session
+				return
 			}
-		}))
+			s = start{stop: run.Stop, hasOffers: claimed.MayHaveOffers(), age: durationOf(claimed.Since - run.Started), run: &Run{
+				ID: w.queue.runID(key, run.Id), Session: key, Lane: slot.Name, Attempt: int(run.Attempt), Fence: run.Fence,
+				Kind: cmp.Or(TurnKind(run.Kind), TurnMessage), Waited: durationOf(run.Waited),
+				worker: w, caller: caller, slot: slot, failures: int(run.Failures),
+			}}
+			s.turn, s.steers = claimed.Inputs()
+		},
+		Done: func(err error) {
+			if w.logFailure(key, err); err != nil || s.run == nil || !w.launch(s, depth) {
+				caller.Unpin(key)
+				w.slots.Release(slot, true)
+			}
+		},
+	})
+}
+
+// launch lists the run before the caller moves on, so that no later signal can miss it.
+// It reports false if two claims have both found this attempt, and the other has launched it.
+func (w *worker) launch(s start, depth int) bool {
+	r := s.run
+	earlier := w.run(r.Session)
+	if earlier != nil && earlier.Fence == r.Fence {
+		return false
 	}
-	return started
-}
-
-func (l *link) decodeStart(lane *laneClaims, t tokens) start {
-	r := &Run{worker: l.worker, link: l, lane: lane, Lane: unescape(lane.token), token: t.next(), ID: t.next()}
-	s := start{run: r, entries: splitList(t.next())}
-	r.Waited, s.hasWaiting = t.duration(), t.flag()
-	r.Kind, s.inTurn, s.previewEvery = cmp.Or(TurnKind(t.next()), TurnMessage), cmp.Or(t.int(), 1), t.duration()
-	// A run's id ends in the fence of its first attempt.
-	_, firstFence, _ := strings.Cut(r.ID, "-")
-	r.Attempt, r.failures, r.fence, s.age = cmp.Or(t.int(), 1), t.int(), cmp.Or(t.next(), firstFence), t.duration()
-	r.Session, r.Fence = unescape(r.token), number(r.fence)
-	return s
-}
-
-// launch lists the run before the pipe moves on, so that no later signal can miss it.
-func (l *link) launch(s start, a answer) {
-	w, r := l.worker, s.run
 	r.ctx, r.cancel = context.WithCancelCause(w.ctx)
 	r.steering.offered = make(chan struct{}, 1)
-	r.output.init(r, s.previewEvery)
-	if s.hasWaiting {
-		poke(r.steering.offered)
-	}
+	r.output.init(r, durationOf(s.turn[0].Notices.GetPreviewEvery()))
 	w.mu.Lock()
-	deleted := w.runs[r.token]
-	w.runs[r.token] = r
+	w.runs[r.Session] = r
 	w.mu.Unlock()
-	if deleted != nil {
-		deleted.stop(ErrFenced)
+	if earlier != nil {
+		earlier.stop(ErrFenced) // its session was deleted
 	}
-	go r.attempt(s, a)
+	r.heed(s.stop, s.hasOffers)
+	go r.attempt(s, depth)
+	return true
+}
+
+var stopCauses = map[string]error{session.ReasonInterrupted: ErrInterrupted, session.ReasonStalled: ErrStalled}
+
+// heed acts on what others have done to the run's session.
+func (r *Run) heed(stop string, hasOffers bool) {
+	if stop != "" {
+		r.stop(cmp.Or(stopCauses[stop], ErrAborted))
+	} else if hasOffers {
+		timing.Poke(r.steering.offered)
+	}
 }
 
 var errNotBegun = errors.New("the attempt ended before its handler began")
 
-func (r *Run) attempt(s start, a answer) {
+func (r *Run) attempt(s start, depth int) {
 	w := r.worker
-	messages, entries, err := r.attached(s.entries, a)
-	if err != nil || len(messages) < s.inTurn || w.handingBack.Load() {
+	if w.handingBack.Load() {
 		r.end(Reply{}, Postpone(errNotBegun, 0))
 		return
 	}
-	r.Messages = messages[:s.inTurn:s.inTurn]
-	if len(messages) > s.inTurn {
-		r.Steers = messages[s.inTurn:]
-		r.steering.note(r.Steers, entries[s.inTurn:])
+	r.Messages, r.Steers = messagesOf(r.Session, s.turn), messagesOf(r.Session, s.steers)
+	if len(r.Steers) > 0 {
+		r.steering.note(r.Steers, s.steers)
 	}
-	r.output.open(messages)
+	r.output.open(r.Messages, r.Steers)
 	if r.Waited > longWait {
 		w.queue.config.Logger.Info(fmt.Sprintf("queued for %dms", r.Waited.Milliseconds()),
-			"lane", r.Lane, "depth", s.depth, "session", r.Session, "run", r.ID)
+			"lane", r.Lane, "depth", depth, "session", r.Session, "run", r.ID)
 	}
 
 	timeLeft := cmp.Or(r.Messages[0].Timeout, w.queue.config.RunTimeout, defaultRunTimeout) - s.age
@@ -112,6 +119,7 @@ func (r *Run) attempt(s start, a answer) {
 	}
 	r.deadline = time.Now().Add(timeLeft)
 	defer time.AfterFunc(timeLeft, func() { r.stop(ErrTimedOut) }).Stop()
+	defer time.AfterFunc(startCommittedIn, func() { r.apply((*session.Session).Flush, nil) }).Stop()
 	r.callHandler()
 }
 
@@ -149,56 +157,61 @@ func (r *Run) end(reply Reply, err error) {
 	if len(reply.Data) > 0 && !json.Valid(reply.Data) {
 		reply.Data, err = nil, invalid("reply data: it is not JSON")
 	}
-	payload, overflow := r.output.close(reply, err != nil || r.ctx.Err() != nil)
-	o := r.outcome(handedBack, payload, cmp.Or(overflow, err))
+	if nestsTooDeep(reply.Data) {
+		reply.Data, err = nil, invalid("reply data: it is nested more than %d deep", maxDataDepth)
+	}
+	stored, overflow := r.output.close(reply, err != nil || r.ctx.Err() != nil)
+	outcome := r.outcome(cmp.Or(overflow, err))
+	outcome.HandedBack, outcome.Reply = handedBack, stored
 	r.cancel(nil)
 
-	w := r.worker
-	if w.claims.single() {
-		o.frees = r.lane
-	}
-	r.link.pipe.submit(o.then(func(a answer) {
-		w.logFailure(a.err)
+	w, unsettled := r.worker, false
+	finish := &store.Change{Refill: w.slots.Refill(r.slot), Step: func(s *session.Session) {
+		if r.holdsFence(s) {
+			s.Finish(outcome)
+		}
+		unsettled = s.Unsettled()
+	}}
+	finish.Done = func(err error) {
+		w.logFailure(r.Session, err)
 		w.mu.Lock()
-		if w.runs[r.token] == r {
-			delete(w.runs, r.token)
+		if w.runs[r.Session] == r {
+			delete(w.runs, r.Session)
 		}
 		w.mu.Unlock()
+		r.caller.Unpin(r.Session)
 		r.closeHolds()
-		if o.frees == nil {
-			w.claims.release(r.lane, 0)
+		if finish.Refill == nil || !finish.Committed {
+			w.slots.Release(r.slot, false)
 		}
-	}))
+		if unsettled {
+			go func() { w.logFailure(r.Session, w.queue.settle(w.ctx, r.Session)) }()
+		}
+	}
+	r.caller.Apply(r.Session, finish)
 }
 
-// outcome chooses the op of lua/ops/finish.lua. An abort needs no case: Redis knows of it, and lets it overrule.
-func (r *Run) outcome(handedBack, reply string, err error) *op {
+// outcome says how the attempt ended. An abort needs no case: the session knows of it, and lets it overrule.
+func (r *Run) outcome(err error) session.Outcome {
 	config := &r.worker.config
-	finish := func(state State, reason string) *op {
-		if state == Completed && handedBack == "" {
-			return r.op("finish.completed", reply)
-		}
-		return r.op("finish.run", handedBack, reason, reply, string(state))
-	}
-	again := func(reason string, delay time.Duration, maxFailures int, cut bool) *op {
-		if delay > 0 { // the next attempt ends a run that has timed out; it comes just late enough, after rounding
-			delay = min(delay, max(time.Until(r.deadline), 0)+2*time.Millisecond)
-		}
-		return r.op("finish.attempt", handedBack, reason, reply, millis(delay), strconv.Itoa(maxFailures), flag(cut))
+	again := func(delay time.Duration, maxFailures int) session.Outcome {
+		// The next attempt ends a run that has timed out. It comes just late enough, after rounding.
+		delay = min(delay, max(time.Until(r.deadline), 0)+2*time.Millisecond)
+		return session.Outcome{Reason: reasonOf(err), Delay: session.Millis(max(delay, 1)), MaxFailures: maxFailures}
 	}
 	switch cause, verdict := context.Cause(r.ctx), verdictOf(err); {
 	case errors.Is(cause, ErrTimedOut):
-		return finish(TimedOut, "timeout")
+		return session.Outcome{State: session.TimedOut, Reason: "timeout"}
 	case err == nil:
-		return finish(Completed, "")
+		return session.Outcome{State: session.Completed}
 	case verdict.kind == postpone:
-		return again(reasonToken(err), max(verdict.after, time.Millisecond), 0, false)
+		return again(verdict.after, 0)
 	case errors.Is(cause, ErrShutdown) || errors.Is(cause, ErrFenced):
-		return again("shutdown", 0, 0, true)
+		return session.Outcome{Reason: "shutdown", Cut: true}
 	case errors.Is(err, ErrStalled):
-		return finish(TimedOut, "stalled")
+		return session.Outcome{State: session.TimedOut, Reason: session.ReasonStalled}
 	case verdict.kind == retry:
-		return again(reasonToken(err), backoff(config.RetryBackoff, maxRetryBackoff, r.failures), config.MaxFailures, false)
+		return again(timing.Backoff(config.RetryBackoff, maxRetryBackoff, r.failures), config.MaxFailures)
 	}
-	return finish(Failed, reasonToken(err))
+	return session.Outcome{State: session.Failed, Reason: reasonOf(err)}
 }

@@ -6,26 +6,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
 )
-
-// lineage is what a child knows of the runs above it.
-type lineage struct {
-	parentSession, parentRun string
-	// lanes and sessions are what those runs held when it was sent.
-	lanes, sessions []string
-}
-
-func (l lineage) encodeHeld() string {
-	if l.parentRun == "" {
-		return ""
-	}
-	return escapeList(l.lanes) + " " + escapeList(l.sessions)
-}
-
-func (l *lineage) decodeHeld(held string) {
-	t := tokens(held)
-	l.lanes, l.sessions = unescapeList(t.next()), unescapeList(t.next())
-}
 
 // A Child is a message that a run has sent.
 type Child struct {
@@ -33,16 +17,15 @@ type Child struct {
 	Lane string
 }
 
-// lineageBelow is the lineage of a child sent now.
-func (r *Run) lineageBelow() lineage {
-	l := lineage{parentSession: r.Session, parentRun: r.ID, lanes: r.heldLanes(), sessions: []string{r.Session}}
+// asParent is what a child that is sent now knows of the runs above it.
+func (r *Run) asParent() *schema.Parent {
+	lanes, sessions := r.heldLanes(), []string{r.Session}
 	for _, m := range r.Messages {
-		l.lanes, l.sessions = append(l.lanes, m.lineage.lanes...), append(l.sessions, m.lineage.sessions...)
+		lanes, sessions = append(lanes, m.parent.GetLanes()...), append(sessions, m.parent.GetSessions()...)
 	}
-	slices.Sort(l.lanes)
-	slices.Sort(l.sessions)
-	l.lanes, l.sessions = slices.Compact(l.lanes), slices.Compact(l.sessions)
-	return l
+	slices.Sort(lanes)
+	slices.Sort(sessions)
+	return &schema.Parent{Session: r.Session, Run: r.ID, Lanes: slices.Compact(lanes), Sessions: slices.Compact(sessions)}
 }
 
 // SendChild sends a message as this run's child: it is listed as a task, and
@@ -57,29 +40,32 @@ func (r *Run) SendChild(ctx context.Context, m Message) (Child, error) {
 	}
 	first := &r.Messages[0]
 	m.Lane, m.Owner, m.Tenant = cmp.Or(m.Lane, LaneSubagent), cmp.Or(m.Owner, first.Owner), cmp.Or(m.Tenant, first.Tenant)
-	m.Commands, m.lineage = []string{}, r.lineageBelow()
-	if err := r.worker.queue.prepare(&m); err != nil {
+	m.parent = r.asParent()
+	q := r.worker.queue
+	if err := q.prepare(&m); err != nil {
 		return Child{}, err
 	}
-	a := r.do(ctx, r.op("run.adopt", escape(m.Session)+" "+escape(m.ID)))
-	if a.err != nil {
-		return Child{}, a.err
+	adopted, err := r.step(ctx, nil, func(s *session.Session) bool { return s.Adopt(m.Session, m.ID) })
+	if !adopted {
+		return Child{}, cmp.Or(err, ErrAborted)
 	}
-	if a.line == "stopped" {
-		return Child{}, ErrAborted
+	// A running turn may go on when Redis is too full for sends, so its child does not go with those.
+	stored, err := q.store.ShardOf(m.Session).Controls.Arrive(ctx, m.Session, q.arrival(&m))
+	if stored.Refusal != 0 || stored.Record.GetFinished() != 0 {
+		r.apply(func(s *session.Session) { s.Disown(m.Session, m.ID) }, nil)
 	}
-	receipt, err := r.worker.queue.Send(ctx, m)
+	receipt, err := q.receipt(ctx, &m, stored, err)
 	return Child{Receipt: receipt, Lane: m.Lane}, err
 }
 
 // Await waits for a child's final state. It returns [ErrDeadlock] if the child
 // needs a lane or a session that this run or one above it holds.
 func (r *Run) Await(ctx context.Context, child Child) (Status, error) {
-	held := r.lineageBelow()
-	if slices.Contains(held.lanes, child.Lane) {
+	held := r.asParent()
+	if slices.Contains(held.Lanes, child.Lane) {
 		return Status{}, fmt.Errorf("awaiting the child %w: an ancestor holds its lane, %q", ErrDeadlock, child.Lane)
 	}
-	if slices.Contains(held.sessions, child.Session) {
+	if slices.Contains(held.Sessions, child.Session) {
 		return Status{}, fmt.Errorf("awaiting the child %w: an ancestor holds its session, %q", ErrDeadlock, child.Session)
 	}
 	defer r.output.during(ActivityChild)()

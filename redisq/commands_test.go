@@ -52,10 +52,20 @@ func TestQueueWithTextSendsItUnderThoseSettingsAndStoresNothing(t *testing.T) {
 	r := newRig(t)
 	a := r.busy()
 	const text = "collect  the\tlogs cap:3\n/stop "
-	r.send("b", saying("/queue interrupt cap:5 "+text), as(modes.Followup))
+	r.send("b", saying("/queue interrupt cap:5 "+text))
 	a.stops(redisq.ErrInterrupted)
 	r.equal("prompt", r.next("b").Prompt(), text)
 	r.equal("override", r.session(chat).Override, modes.Settings{})
+}
+
+func TestTheGatewaysOwnSettingsOutrankChatText(t *testing.T) {
+	r := newRig(t)
+	a, strict := r.busy(), []option{as(modes.Followup), capped(1, modes.DropNew)}
+	r.send("b", append(strict, saying("/queue interrupt b"))...)
+	a.goesOn()
+	r.refused(redisq.ErrQueueFull, "c", append(strict, saying("/queue cap:9999 z"))...)
+	r.command("/queue cap:9999")
+	r.refused(redisq.ErrQueueFull, "d", strict...)
 }
 
 func TestABadCommandStoresAndSendsNothingAndNamesEveryMistake(t *testing.T) {

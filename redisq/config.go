@@ -2,12 +2,14 @@ package redisq
 
 import (
 	"cmp"
-	"fmt"
 	"log/slog"
 	"regexp"
 	"time"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 const (
@@ -90,10 +92,13 @@ func DefaultRetention() Retention {
 	return Retention{Messages: 24 * time.Hour, Events: time.Hour, Deltas: time.Minute, EventBytes: 1 << 20}
 }
 
-func (r Retention) encode() string {
+func (r Retention) stored() *schema.Retention {
 	d := DefaultRetention()
-	return fmt.Sprintf("%s %s %s %s %d", millis(cmp.Or(r.Messages, d.Messages)), millis(cmp.Or(r.Events, d.Events)),
-		millis(cmp.Or(r.Deltas, d.Deltas)), millis(r.Conversations), cmp.Or(r.EventBytes, d.EventBytes))
+	return &schema.Retention{
+		Messages: session.Millis(cmp.Or(r.Messages, d.Messages)), Events: session.Millis(cmp.Or(r.Events, d.Events)),
+		Deltas: session.Millis(cmp.Or(r.Deltas, d.Deltas)), Conversations: session.Millis(r.Conversations),
+		EventBytes: int64(cmp.Or(r.EventBytes, d.EventBytes)),
+	}
 }
 
 // Limits are the sizes past which input is refused. A zero field has its default.
@@ -155,4 +160,20 @@ func (c Config) validate() error {
 		}
 	}
 	return nil
+}
+
+func (c Config) storeOptions() store.Options {
+	options := store.Options{
+		Namespace: c.Namespace, Shards: c.Shards, CallTimeout: c.CallTimeout, Logger: c.Logger, DefaultRetention: Retention{}.stored(),
+	}
+	if c.Retention != (Retention{}) {
+		options.Retention = c.Retention.stored()
+	}
+	if c.Lanes != nil {
+		options.Lanes = map[string]store.LaneLimits{}
+	}
+	for name, lane := range c.Lanes {
+		options.Lanes[name] = store.LaneLimits{Limit: lane.Limit, Starts: lane.Rate.Starts, Per: session.Millis(lane.Rate.Per)}
+	}
+	return options
 }

@@ -9,7 +9,7 @@ import (
 
 // keyOf returns the name of the chat's inbox, log or records.
 func (r *rig) keyOf(kind string) string {
-	inbox := r.rdb.Keys(r.ctx, "*}:inbox:"+chat).Val()[0]
+	inbox := r.rdb.Keys(r.ctx, "*:inbox:"+chat).Val()[0]
 	return inbox[:len(inbox)-len("inbox:"+chat)] + kind + ":" + chat
 }
 
@@ -17,7 +17,7 @@ func (r *rig) keyOf(kind string) string {
 func (r *rig) unlocked() {
 	r.t.Helper()
 	r.until("the chat is unlocked", func() bool {
-		for _, locks := range r.rdb.Keys(r.ctx, "*}:locks").Val() {
+		for _, locks := range r.rdb.Keys(r.ctx, "*:locks").Val() {
 			if r.rdb.HExists(r.ctx, locks, chat).Val() {
 				return false
 			}

@@ -5,14 +5,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/timing"
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 const (
 	maxDeliveryBackoff = 5 * time.Minute
-	maxDeliveryClaim   = 32
+	maxDeliveryClaim   = 64
 )
 
 // A DeliverFunc passes a delivery on. With a nil error it is done; memo, of up
@@ -63,12 +70,12 @@ func (q *Queue) Deliver(ctx context.Context, destination string, cfg DeliveryCon
 	defer stop(nil)
 	defer context.AfterFunc(q.ctx, func() { stop(ErrClosed) })()
 
-	d := &deliverer{queue: q, token: escape(destination), config: cfg, deliver: deliver, slots: make(chan struct{}, cfg.Concurrency)}
-	for range q.shards {
+	d := &deliverer{queue: q, destination: destination, config: cfg, deliver: deliver, slots: make(chan struct{}, cfg.Concurrency)}
+	for range q.store.Shards {
 		d.due = append(d.due, make(chan struct{}, 1))
 	}
-	defer q.bells.listen(&listener{channel: workChannel(q.config.Namespace), hear: d.hear, catchUp: d.catchUp})()
-	for _, s := range q.shards {
+	defer q.subscriber.Listen(q.store.WorkListener(store.Notices{Outbox: d.hear, CatchUp: d.catchUp}))()
+	for _, s := range q.store.Shards {
 		d.running.Go(func() { stop(d.serve(serving, s)) })
 	}
 	d.running.Wait()
@@ -78,54 +85,52 @@ func (q *Queue) Deliver(ctx context.Context, destination string, cfg DeliveryCon
 	return context.Cause(serving)
 }
 
-// HasConsumer reports whether [Queue.Deliver] has ever served the destination, in any process.
+// HasConsumer reports whether [Queue.Deliver] has served the destination, in any process. The latest 256 are remembered.
 // [Queue.Send] accepts any name, so this is how to tell a misspelt one.
 func (q *Queue) HasConsumer(ctx context.Context, destination string) (bool, error) {
 	if err := checkRequired("destination", destination); err != nil {
 		return false, err
 	}
-	a := q.shards[0].reads.do(ctx, shardOp("deliver.registered", escape(destination)))
-	return a.line == "1", a.err
+	err := q.store.Ping(ctx)
+	return q.store.Shards[0].Settings().Destinations[destination] != nil, err
 }
 
 type deliverer struct {
-	queue   *Queue
-	token   string
-	config  DeliveryConfig
-	deliver DeliverFunc
-	slots   chan struct{}
-	due     []chan struct{} // by shard
-	running sync.WaitGroup
+	queue       *Queue
+	destination string
+	config      DeliveryConfig
+	deliver     DeliverFunc
+	slots       chan struct{}
+	due         []chan struct{} // by shard
+	running     sync.WaitGroup
 }
 
-func (d *deliverer) hear(payload string) {
-	notices := tokens(payload)
-	for index := int(number(notices.upTo("\n"))); notices != "" && index < len(d.due); {
-		if notice := tokens(notices.upTo("\n")); notice.next() == "outbox" && notice.next() == d.token {
-			poke(d.due[index])
-		}
+func (d *deliverer) hear(shard int, destination string) {
+	if destination == d.destination {
+		timing.Poke(d.due[shard])
 	}
 }
 
 func (d *deliverer) catchUp() {
 	for _, due := range d.due {
-		poke(due)
+		timing.Poke(due)
 	}
 }
 
-func (d *deliverer) serve(ctx context.Context, s *shard) error {
+func (d *deliverer) serve(ctx context.Context, s *store.Shard) error {
 	for overrule := true; ctx.Err() == nil; {
 		wait, err := d.claim(ctx, s, overrule)
 		switch {
 		case errors.Is(err, ErrUnavailable):
+			timing.Sleep(ctx, retryPause)
 			continue
 		case err != nil:
 			return err
 		}
 		overrule = false
 		select {
-		case <-d.due[s.index]:
-		case <-time.After(min(cmp.Or(wait, pollInterval), pollInterval)):
+		case <-d.due[s.Index]:
+		case <-time.After(min(cmp.Or(wait, transport.PollInterval), transport.PollInterval)):
 		case <-ctx.Done():
 		}
 	}
@@ -150,73 +155,64 @@ func (d *deliverer) takeSlots(ctx context.Context) (taken int) {
 }
 
 // claim starts the shard's due deliveries, and returns the time until the next, if there is one.
-func (d *deliverer) claim(ctx context.Context, s *shard, overrule bool) (time.Duration, error) {
-	spare := d.takeSlots(ctx)
-	defer func() {
-		for range spare {
-			<-d.slots
-		}
-	}()
-	a := s.controls.do(ctx, shardOp("deliver.claim", d.token, strconv.Itoa(spare), millis(d.config.Lease),
-		flag(overrule), flag(d.config.Queued), flag(d.config.Started), millis(d.config.Previews)))
-	if a.err != nil {
-		return 0, a.err
+func (d *deliverer) claim(ctx context.Context, s *store.Shard, overrule bool) (time.Duration, error) {
+	notices := &schema.Notices{Queued: d.config.Queued, Started: d.config.Started, PreviewEvery: session.Millis(d.config.Previews)}
+	if proto.Size(notices) == 0 {
+		notices = nil
 	}
-	if a.line == "refused" {
-		return 0, d.queue.refusal("destinations")
+	if err := s.Register(ctx, d.destination, notices, overrule); err != nil {
+		return 0, err
 	}
-	// If the attachments were lost, the claims lapse and the entries come again.
-	now, wait := a.line.time(), a.line.duration()
-	for i := 0; i < len(a.attached); i += 2 {
-		delivery, err := decodeDelivery(s, a.attached[i], a.attached[i+1])
-		if err != nil {
-			return 0, err
-		}
-		spare--
+	slots := d.takeSlots(ctx)
+	claimed, wait, err := s.ClaimDeliveries(ctx, d.destination, slots, d.config.Lease)
+	for range slots - len(claimed) {
+		<-d.slots
+	}
+	for _, stored := range claimed {
 		d.running.Go(func() {
-			d.attempt(ctx, s, delivery, now.Sub(delivery.since))
+			d.attempt(ctx, stored)
 			<-d.slots
-			poke(d.due[s.index])
+			timing.Poke(d.due[s.Index])
 		})
 	}
-	if len(a.attached) == 2*maxDeliveryClaim {
-		poke(d.due[s.index])
+	if len(claimed) == maxDeliveryClaim {
+		timing.Poke(d.due[s.Index])
 	}
-	return wait, nil
+	return wait, err
 }
 
-func (d *deliverer) attempt(serving context.Context, s *shard, delivery Delivery, age time.Duration) {
-	claimed := func(name string, args ...string) *op {
-		return shardOp(name, delivery.number, strconv.Itoa(delivery.Attempt)).with(args...)
+// attempt ignores Redis's errors: the claim then lapses, and the entry is delivered again.
+func (d *deliverer) attempt(serving context.Context, stored *store.Delivery) {
+	delivery, settling := d.queue.deliveryOf(stored), context.WithoutCancel(serving)
+	isNotice := delivery.Kind != DeliveryOutcome && delivery.Kind != DeliveryAnswer
+	if isNotice && delivery.Attempt > 1 && stored.Overtaken {
+		_ = stored.Done(settling, "")
+		return
 	}
+	age := durationOf(stored.Shard.Now() - max(stored.Delivery.Created, stored.Trouble.Resent))
 	ctx, cancel := context.WithTimeout(serving, d.config.Timeout)
 	defer cancel()
-	stopExtending := every(d.config.Lease/3, func() {
-		s.controls.submit(claimed("deliver.extend", millis(d.config.Lease)).then(func(a answer) {
-			if a.line == "lapsed" {
-				cancel()
-			}
-		}))
-	})
+	stopExtending := timing.Every(d.config.Lease/3, func() { stored.Extend(d.config.Lease, cancel) })
 	memo, err := d.call(ctx, delivery)
 	stopExtending()
 
-	var outcome *op
 	switch verdict, left := verdictOf(err), d.config.GiveUpAfter-age; {
 	case err == nil:
-		outcome = claimed("deliver.done", d.memoToken(memo))
+		_ = stored.Done(settling, d.checkMemo(memo))
 	case serving.Err() != nil:
-		outcome = claimed("deliver.retry", reasonToken(err), "0")
-	case verdict.kind == reject || left <= 0 || verdict.after > left:
+		_ = stored.Retry(settling, reasonOf(err), 0)
+	case verdict.kind != reject && left > 0 && verdict.after <= left:
+		backoff := timing.Backoff(d.config.Backoff, maxDeliveryBackoff, delivery.Attempt-1)
+		_ = stored.Retry(settling, reasonOf(err), cmp.Or(max(verdict.after, 0), min(backoff, left)))
+	default:
 		d.queue.config.Logger.Warn("delivery given up",
 			"kind", delivery.Kind, "destination", delivery.Destination, "session", delivery.Session, "delivery", delivery.ID, "error", err)
-		outcome = claimed("deliver.set_aside", reasonToken(err))
-	default:
-		wait := cmp.Or(max(verdict.after, 0), min(backoff(d.config.Backoff, maxDeliveryBackoff, delivery.Attempt-1), left))
-		outcome = claimed("deliver.retry", reasonToken(err), millis(wait))
+		if isNotice {
+			_ = stored.Done(settling, "")
+		} else {
+			_ = stored.SetAside(settling, reasonOf(err))
+		}
 	}
-	// If this fails, the claim lapses and the entry is delivered again.
-	s.controls.do(context.WithoutCancel(serving), outcome)
 }
 
 func (d *deliverer) call(ctx context.Context, delivery Delivery) (memo string, err error) {
@@ -228,10 +224,10 @@ func (d *deliverer) call(ctx context.Context, delivery Delivery) (memo string, e
 	return d.deliver(ctx, delivery)
 }
 
-func (d *deliverer) memoToken(memo string) string {
+func (d *deliverer) checkMemo(memo string) string {
 	if err := checkName("memo", memo); err != nil {
-		d.queue.config.Logger.Warn("delivery memo not kept", "destination", unescape(d.token), "error", err)
+		d.queue.config.Logger.Warn("delivery memo not kept", "destination", d.destination, "error", err)
 		return ""
 	}
-	return escape(memo)
+	return memo
 }

@@ -7,6 +7,6 @@
 // one final state. A message that arrives during a run is steered into it,
 // queued, merged or made an interrupt, as its mode says (see package modes).
 //
-// To follow a message through the source, read send.go, lua/ops/send.lua,
-// lua/ops/claim.lua, attempt.go and lua/endings.lua.
+// To follow a message through the source, read send.go, then arrival.go and turn.go
+// in internal/session, then attempt.go, and last finish.go in internal/session.
 package redisq

@@ -3,7 +3,10 @@ package redisq
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 // Errors of the queue's methods. Test for them with [errors.Is]; the text names the cause.
@@ -13,7 +16,7 @@ var (
 	ErrInvalid = errors.New("invalid")
 	// ErrTooLarge is for a message, field, reply or stored value over its size limit.
 	ErrTooLarge = errors.New("too large")
-	// ErrLimit is for a send to a session that holds all it may, or to one lane or destination too many.
+	// ErrLimit is for a send to a session that holds all it may, or to one lane too many.
 	ErrLimit = errors.New("limit reached")
 	// ErrQueueFull is for a send to a session at its cap, when the drop policy is "new".
 	ErrQueueFull = errors.New("queue full")
@@ -24,11 +27,11 @@ var (
 	// ErrForbidden is for an abort of someone else's work.
 	ErrForbidden = errors.New("forbidden: the work belongs to someone else")
 	// ErrNoMemory is for a send while Redis is above 90% of its maxmemory.
-	ErrNoMemory = errors.New("redis is nearly out of memory")
+	ErrNoMemory = transport.ErrNoMemory
 	// ErrUnavailable means that the outcome is unknown. Sending the same id again is safe.
-	ErrUnavailable = errors.New("redis is unavailable")
+	ErrUnavailable = transport.ErrUnavailable
 	// ErrClosed is for any call after [Queue.Close].
-	ErrClosed = errors.New("the queue is closed")
+	ErrClosed = transport.ErrClosed
 	// ErrDeadlock is for awaiting a child that needs a lane or session which an ancestor holds.
 	ErrDeadlock = errors.New("would deadlock")
 )
@@ -48,7 +51,7 @@ var (
 	ErrShutdown = errors.New("the worker is shutting down")
 	// ErrFenced follows a lost lease or a deleted session. It is also what a
 	// run's methods return once the attempt may no longer write.
-	ErrFenced = errors.New("the attempt no longer holds its session")
+	ErrFenced = transport.ErrFenced
 )
 
 func invalid(format string, args ...any) error {
@@ -101,3 +104,10 @@ func Postpone(cause error, after time.Duration) error {
 
 // Reject makes a [DeliverFunc]'s error final: the delivery is set aside at once.
 func Reject(cause error) error { return &verdict{kind: reject, cause: cause} }
+
+const maxReasonBytes = 1024
+
+func reasonOf(err error) string {
+	reason := err.Error()
+	return strings.ToValidUTF8(reason[:min(len(reason), maxReasonBytes)], "")
+}

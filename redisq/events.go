@@ -1,13 +1,19 @@
 package redisq
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
+	"math"
 	"regexp"
+	"slices"
 	"strconv"
-	"strings"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/timing"
 )
 
 // EventType says what an [Event] reports.
@@ -54,11 +60,11 @@ type Event struct {
 // Redis outages; any error that it yields is its last.
 func (q *Queue) Events(ctx context.Context, session, cursor string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		watch := q.watchers.watch(topic{session: escape(session)})
+		watch := q.watchers.watch(topic{session: session})
 		defer watch.stop()
 		for position := cursor; ; {
 			page, err := q.readEvents(ctx, session, position)
-			if errors.Is(err, ErrUnavailable) {
+			if errors.Is(err, ErrUnavailable) && timing.Sleep(ctx, retryPause) {
 				continue
 			}
 			for _, event := range page.events {
@@ -91,75 +97,95 @@ func (q *Queue) History(ctx context.Context, session, cursor string) ([]Event, e
 	}
 }
 
+// retryPause keeps a loop that rides out an outage from spinning.
+const retryPause = 50 * time.Millisecond
+
 type eventPage struct {
 	events []Event
 	next   string
 	more   bool
 }
 
-// A cursor is "TIME-POSITION". The time tells a position in this log from one in a log that has expired.
-var cursorPattern = regexp.MustCompile(`^(\d{1,14}-\d{1,14})?$`)
+// A cursor is "TIME-CHUNK-OFFSET", or "TIME-CHUNK-mSEQ" for the place of a message. One without a chunk is of an earlier log.
+var cursorPattern = regexp.MustCompile(`^(\d{1,14})-(?:(\d{1,14})-)?(m?)(\d{1,14})$`)
 
-func cursorAt(ms, position int64) string {
-	return strconv.FormatInt(ms, 10) + "-" + strconv.FormatInt(position, 10)
+func formatCursor(c session.Cursor) string {
+	text := strconv.AppendInt(make([]byte, 0, 32), c.At, 10)
+	text = append(strconv.AppendUint(append(text, '-'), c.Chunk, 10), '-')
+	if c.Seq != 0 {
+		return string(strconv.AppendUint(append(text, 'm'), c.Seq, 10))
+	}
+	return string(strconv.AppendUint(text, c.Offset, 10))
 }
 
-func (q *Queue) readEvents(ctx context.Context, session, cursor string) (eventPage, error) {
-	if err := checkRequired("session", session); err != nil {
+// parseCursor returns nil for the empty cursor.
+func parseCursor(text string) (*session.Cursor, error) {
+	if text == "" {
+		return nil, nil
+	}
+	parts := cursorPattern.FindStringSubmatch(text)
+	if parts == nil {
+		return nil, invalid("cursor %.40q: use one from a receipt or an event", text)
+	}
+	number := func(digits string) uint64 {
+		n, err := strconv.ParseUint(digits, 10, 64)
+		if err != nil {
+			return math.MaxInt32 // a chunk that the log does not have
+		}
+		return n
+	}
+	c := &session.Cursor{At: int64(number(parts[1])), Chunk: number(parts[2]), Offset: number(parts[4])}
+	if parts[3] != "" {
+		c.Seq, c.Offset = c.Offset, 0
+	}
+	return c, nil
+}
+
+func (q *Queue) readEvents(ctx context.Context, key, cursor string) (eventPage, error) {
+	from, err := parseCursor(cursor)
+	if err := cmp.Or(checkRequired("session", key), err); err != nil {
 		return eventPage{}, err
 	}
-	if !cursorPattern.MatchString(cursor) {
-		return eventPage{}, invalid("cursor %.40q: use one from a receipt or an event", cursor)
+	read := &store.Change{}
+	if from != nil {
+		read.Needs = &session.Needs{Chunks: []uint64{from.Chunk}}
 	}
-	ms, from, _ := strings.Cut(cursor, "-")
-	o := sessionOp("read.events", escape(session), ms, from)
-	a := q.shardOf(o.session).reads.do(ctx, o)
-	if a.err != nil {
-		return eventPage{}, a.err
-	}
-	if a.line == "gap" {
-		return q.gap(ctx, session)
-	}
-
-	var page eventPage
-	born, position, end := a.line.int64(), a.line.int64(), a.line.int64()
-	for i := 0; i < len(a.attached); i += 2 {
-		position++
-		if a.attached[i] != "" {
-			event := decodeEvent(tokens(a.attached[i]), a.attached[i+1])
-			event.Session, event.Cursor = session, cursorAt(born, position)
-			page.events = append(page.events, event)
-		}
-	}
-	page.next, page.more = cursorAt(born, position), position < end && len(a.attached) > 0
-	return page, nil
-}
-
-func (q *Queue) gap(ctx context.Context, session string) (eventPage, error) {
-	current, err := q.Session(ctx, session)
+	logged, err := q.store.ShardOf(key).Reads.Step(ctx, key, read, func(s *session.Session) session.EventPage { return s.Events(from) })
 	if err != nil {
 		return eventPage{}, err
 	}
-	event := Event{Type: EventGap, Cursor: current.Cursor, At: current.Now, Session: session, Current: &current}
-	return eventPage{events: []Event{event}, next: current.Cursor}, nil
+	if logged.Gap {
+		return q.gap(ctx, key)
+	}
+	page := eventPage{next: formatCursor(logged.Next), more: logged.More}
+	for _, e := range logged.Events {
+		event := Event{
+			Cursor: formatCursor(e.After), Type: EventType(e.Type), At: timeOf(e.At), Session: key, MessageIDs: slices.Clone(e.Ids),
+			RunID: q.runID(key, e.Run), Attempt: int(e.Attempt), Segment: int(e.Segment), Text: e.Text,
+			State: cmp.Or(State(e.State), stateOfEvent[EventType(e.Type)]), Reason: e.Reason, Lane: e.Lane, Waited: durationOf(e.Waited),
+		}
+		if event.Type == EventFinished {
+			if event.Reply, err = q.replies.of(ctx, key, e.Record); err != nil {
+				return eventPage{}, err
+			}
+			event.Segment = max(len(event.Reply.Segments)-1, 0)
+		}
+		page.events = append(page.events, event)
+	}
+	return page, nil
 }
 
-// decodeEvent reads the line that lua/log.lua describes.
-func decodeEvent(t tokens, reply string) Event {
-	e := Event{
-		Type: EventType(t.next()), At: t.time(), MessageIDs: unescapeList(t.next()), RunID: t.next(),
-		Attempt: t.int(), Segment: t.int(), State: State(t.next()), Reason: t.text(),
+// stateOfEvent has the states that go without saying, and so are not stored.
+var stateOfEvent = map[EventType]State{
+	EventQueued: Waiting, EventSummarized: Waiting,
+	EventStarted: Running, EventDelta: Running, EventTool: Running, EventSteered: Running, EventRetrying: Running,
+}
+
+func (q *Queue) gap(ctx context.Context, key string) (eventPage, error) {
+	current, err := q.Session(ctx, key)
+	if err != nil {
+		return eventPage{}, err
 	}
-	switch e.Type {
-	case EventQueued:
-		e.State = Waiting
-	case EventStarted:
-		e.Lane, e.Waited = t.text(), t.duration()
-	case EventFinished:
-		e.Reply = decodeReply(reply)
-		e.Segment = max(len(e.Reply.Segments)-1, 0)
-	default:
-		e.Text = string(t)
-	}
-	return e
+	event := Event{Type: EventGap, Cursor: current.Cursor, At: current.Now, Session: key, Current: &current}
+	return eventPage{events: []Event{event}, next: current.Cursor}, nil
 }

@@ -124,7 +124,7 @@ func TestAnAbortedRunIsNotRetriedWhenItsWorkerDies(t *testing.T) {
 
 func TestALostReplyRunsNothingTwiceAndLocksNothing(t *testing.T) {
 	t.Parallel()
-	for _, operation := range []string{"send.message", "claim.turns", "run.take", "finish.completed"} {
+	for _, operation := range []string{"sessions.append", "claims.turns", "sessions.read", "sessions.commit"} {
 		for resender, retries := range map[string]int{"client": 3, "queue": -1} {
 			t.Run(operation+" resent by the "+resender, func(t *testing.T) {
 				t.Parallel()

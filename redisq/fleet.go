@@ -3,10 +3,10 @@ package redisq
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/session"
 )
 
 // Worker describes a worker, as of its last renewal.
@@ -27,30 +27,22 @@ type Worker struct {
 
 // Workers lists the workers whose leases have not run out.
 func (q *Queue) Workers(ctx context.Context) ([]Worker, error) {
-	a := q.shards[0].reads.do(ctx, shardOp("read.workers"))
-	workers := make([]Worker, len(a.attached)/2)
-	for i := range workers {
-		if err := json.Unmarshal([]byte(a.attached[2*i]), &workers[i]); err != nil {
-			return nil, err
+	listed, err := q.store.Workers(ctx)
+	workers := make([]Worker, len(listed))
+	for i, w := range listed {
+		workers[i] = Worker{
+			ID: w.Token, Name: w.Name, Lanes: w.Lanes, Concurrency: int(w.Concurrency), Active: int(w.Active), Draining: w.Draining,
+			Started: timeOf(w.Started), Expires: timeOf(w.Deadline),
 		}
-		workers[i].Expires = timeOf(a.attached[2*i+1])
 	}
 	slices.SortFunc(workers, func(a, b Worker) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return workers, a.err
+	return workers, err
 }
 
 // Totals returns the fleet's counters: messages "accepted", "steered" and in
 // each final state; runs "retried" and "recovered"; findings of each diagnostic class.
 func (q *Queue) Totals(ctx context.Context) (map[string]int64, error) {
-	answers, err := q.readEveryShard(ctx, "read.totals")
-	totals := map[string]int64{}
-	for _, a := range answers {
-		for a.line != "" {
-			name := a.line.text()
-			totals[name] += a.line.int64()
-		}
-	}
-	return totals, err
+	return q.store.Totals(ctx)
 }
 
 // A Finding is what a watchdog has concluded about a session's active run.
@@ -72,19 +64,21 @@ func (q *Queue) Report(ctx context.Context, f Finding) (bool, error) {
 	if run == nil {
 		return false, nil
 	}
-	o := sessionOp("diagnose.report", escape(f.Session.Key), strconv.FormatInt(run.Fence, 10),
-		strconv.FormatInt(run.Progress.UnixMilli(), 10), escape(f.Class), f.Text, millis(f.Backoff), flag(f.Abort))
-	a := q.shardOf(o.session).controls.do(ctx, o)
-	return a.line == "reported", a.err
+	finding := session.Finding{
+		Fence: run.Fence, Progress: run.Progress.UnixMilli(), Class: f.Class, Text: f.Text, Pause: session.Millis(f.Backoff), Abort: f.Abort,
+	}
+	return q.change(ctx, f.Session.Key, nil, func(s *session.Session) bool { return s.Report(finding) })
 }
 
 // Repair mends a session whose bookkeeping has no live run behind it, and says
 // what was wrong. For a sound session it does nothing and returns "".
-func (q *Queue) Repair(ctx context.Context, session string) (fault string, err error) {
-	if err := checkRequired("session", session); err != nil {
+func (q *Queue) Repair(ctx context.Context, key string) (fault string, err error) {
+	if err := checkRequired("session", key); err != nil {
 		return "", err
 	}
-	o := sessionOp("diagnose.repair", escape(session), strconv.Itoa(defaultMaxFailures))
-	a := q.shardOf(o.session).controls.do(ctx, o)
-	return string(a.line), a.err
+	repair, err := q.change(ctx, key, nil, func(s *session.Session) session.Repair { return s.Repair(defaultMaxFailures) })
+	if repair.LostHolder != "" {
+		err = q.store.ShardOf(key).Revoke(ctx, repair.LostHolder) // so that a worker frees its slots
+	}
+	return repair.Fault, err
 }

@@ -2,11 +2,12 @@ package redisq
 
 import (
 	"context"
-	"crypto/rand"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/slots"
 )
 
 // holds are the slots that a run has in lanes other than its own.
@@ -17,8 +18,8 @@ type holds struct {
 }
 
 type hold struct {
-	lane         *laneClaims
-	users, slots int
+	lane         *slots.Lane
+	users, count int
 }
 
 // WithLane calls f while the run also holds a slot of another lane, waiting
@@ -33,7 +34,7 @@ func (r *Run) WithLane(ctx context.Context, lane string, f func(context.Context)
 	}
 	if !r.reuseHold(lane) {
 		restore := r.output.during(ActivitySlot)
-		slot, err := r.worker.claims.awaitSlot(ctx, escape(lane))
+		slot, err := r.worker.slots.Await(ctx, lane)
 		restore()
 		if err != nil {
 			return err
@@ -49,7 +50,7 @@ func (r *Run) WithLane(ctx context.Context, lane string, f func(context.Context)
 // HoldLane keeps any run in the fleet from starting in this run's lane for a
 // while, as when a provider answers 429 with Retry-After.
 func (r *Run) HoldLane(ctx context.Context, d time.Duration) error {
-	return r.worker.links[r.lane.home].pipe.do(ctx, shardOp("slots.hold", r.lane.token, millis(d))).err
+	return r.worker.slots.Home(r.slot).HoldLane(ctx, r.Lane, d)
 }
 
 func (r *Run) heldLanes() []string {
@@ -68,11 +69,11 @@ func (r *Run) reuseHold(name string) bool {
 	return h != nil
 }
 
-func (r *Run) addHold(name string, lane *laneClaims) bool {
+func (r *Run) addHold(name string, lane *slots.Lane) bool {
 	r.holds.mu.Lock()
 	defer r.holds.mu.Unlock()
 	if r.holds.closed {
-		r.worker.claims.returnSlots(lane, 1)
+		r.worker.slots.Return(lane, 1)
 		return false
 	}
 	if r.holds.byLane == nil {
@@ -82,7 +83,7 @@ func (r *Run) addHold(name string, lane *laneClaims) bool {
 		r.holds.byLane[name] = &hold{lane: lane}
 	}
 	r.holds.byLane[name].users++
-	r.holds.byLane[name].slots++
+	r.holds.byLane[name].count++
 	return true
 }
 
@@ -91,7 +92,7 @@ func (r *Run) dropHold(name string) {
 	defer r.holds.mu.Unlock()
 	if h := r.holds.byLane[name]; h != nil {
 		if h.users--; h.users == 0 {
-			r.worker.claims.returnSlots(h.lane, h.slots)
+			r.worker.slots.Return(h.lane, h.count)
 			delete(r.holds.byLane, name)
 		}
 	}
@@ -102,50 +103,7 @@ func (r *Run) closeHolds() {
 	r.holds.mu.Lock()
 	defer r.holds.mu.Unlock()
 	for _, h := range r.holds.byLane {
-		r.worker.claims.returnSlots(h.lane, h.slots)
+		r.worker.slots.Return(h.lane, h.count)
 	}
 	r.holds.byLane, r.holds.closed = nil, true
-}
-
-// awaitSlot queues for one slot of a lane.
-func (c *claims) awaitSlot(ctx context.Context, token string) (*laneClaims, error) {
-	c.mu.Lock()
-	lane := c.lane(token)
-	lane.holders++
-	c.mu.Unlock()
-
-	home, ticket := c.worker.links[lane.home].pipe, rand.Text()[:8]
-	for ctx.Err() == nil {
-		c.mu.Lock()
-		room := lane.room
-		c.mu.Unlock()
-		// The answer may be a slot, so it is awaited even if ctx ends.
-		a := home.do(context.Background(), shardOp("slots.ask", token, ticket))
-		if a.err != nil {
-			return nil, a.err
-		}
-		if wait := a.line.duration(); wait == 0 {
-			return lane, nil
-		} else if wait > 0 {
-			lane.retry.within(wait)
-		}
-		select {
-		case <-room:
-		case <-ctx.Done():
-		case <-c.worker.ctx.Done():
-		}
-	}
-	home.submit(shardOp("slots.withdraw", token, ticket))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	lane.holders--
-	return nil, ctx.Err()
-}
-
-func (c *claims) returnSlots(lane *laneClaims, slots int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	lane.holders -= slots
-	lane.freed += slots
-	c.kick(lane.home)
 }

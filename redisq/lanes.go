@@ -1,10 +1,8 @@
 package redisq
 
 import (
+	"cmp"
 	"context"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,25 +23,16 @@ type Lane struct {
 	Rate   Rate
 	// HeldFor is what is left of a hold; see [Run.HoldLane].
 	HeldFor time.Duration
-	// OldestWait is how long the turn at the head of the line has been ready.
+	// OldestWait is how long the turn that is next has been ready.
 	OldestWait time.Duration
 }
 
-// Lanes describes the built-in lanes and those that are configured or have been used, main first.
+// Lanes describes the built-in lanes and those that are configured, changed or in use, main first.
 func (q *Queue) Lanes(ctx context.Context) ([]Lane, error) {
-	answers, err := q.readEveryShard(ctx, "slots.names")
+	names, err := q.store.LaneNames(ctx)
 	if err != nil {
 		return nil, err
 	}
-	builtIn := []string{LaneMain, LaneSubagent, LaneCron, LaneCronNested, LaneNested}
-	var custom []string
-	for _, a := range answers {
-		custom = append(custom, unescapeList(string(a.line))...)
-	}
-	custom = slices.DeleteFunc(custom, func(name string) bool { return slices.Contains(builtIn, name) })
-	slices.Sort(custom)
-	names := append(builtIn, slices.Compact(custom)...)
-
 	lanes := make([]Lane, len(names))
 	var reads errgroup.Group
 	for i, name := range names {
@@ -60,23 +49,11 @@ func (q *Queue) Lane(ctx context.Context, name string) (Lane, error) {
 	if err := checkRequired("lane", name); err != nil {
 		return Lane{}, err
 	}
-	token := escape(name)
-	a := q.shardOf(token).reads.do(ctx, shardOp("slots.describe", token))
-	if a.err != nil {
-		return Lane{}, a.err
-	}
-	t := a.line
-	lane := Lane{
-		Name: name, Limit: t.int(), ConfiguredLimit: t.int(), Active: t.int(), Paused: t.flag(),
-		Rate: Rate{t.int(), t.duration()}, HeldFor: t.duration(),
-	}
-	lines, err := q.readEveryShard(ctx, "read.line", token)
-	for _, a := range lines {
-		lane.Ready += a.line.int()
-		lane.Depth += a.line.int()
-		lane.OldestWait = max(lane.OldestWait, a.line.duration())
-	}
-	return lane, err
+	l, err := q.store.Lane(ctx, name)
+	return Lane{
+		Name: name, Limit: l.Limit, ConfiguredLimit: l.Configured.Limit, Active: l.Active, Ready: l.Ready, Depth: l.Depth, Paused: l.Paused,
+		Rate: Rate{l.Configured.Starts, durationOf(l.Configured.Per)}, HeldFor: l.HeldFor, OldestWait: l.OldestWait,
+	}, err
 }
 
 // A LaneUpdate is an operator's change to a lane. It outlasts restarts.
@@ -97,23 +74,11 @@ func (q *Queue) UpdateLane(ctx context.Context, name string, update LaneUpdate) 
 	if err := checkRequired("lane", name); err != nil {
 		return Lane{}, err
 	}
-	var limit, paused string
-	if update.Limit != nil {
-		if *update.Limit < 1 || *update.Limit > maxLaneLimit {
-			return Lane{}, invalid("limit %d: use 1 to %d, or pause the lane", *update.Limit, maxLaneLimit)
-		}
-		limit = strconv.Itoa(*update.Limit)
+	if limit := update.Limit; limit != nil && (*limit < 1 || *limit > maxLaneLimit) {
+		return Lane{}, invalid("limit %d: use 1 to %d, or pause the lane", *limit, maxLaneLimit)
 	}
-	if update.Paused != nil {
-		paused = flag(*update.Paused)
-	}
-	token := escape(name)
-	a := q.shardOf(token).controls.do(ctx, shardOp("slots.update", token, flag(update.Reset), limit, paused))
-	if a.err != nil {
-		return Lane{}, a.err
-	}
-	if why, refused := strings.CutPrefix(string(a.line), "refused "); refused {
-		return Lane{}, q.refusal(why)
+	if changed, err := q.store.UpdateLane(ctx, name, update.Reset, update.Limit, update.Paused); err != nil || !changed {
+		return Lane{}, cmp.Or(err, errTooManyLanes)
 	}
 	return q.Lane(ctx, name)
 }

@@ -365,9 +365,9 @@ func TestARunThatWaitedOverTwoSecondsSaysSo(t *testing.T) {
 func TestRepairingASessionThatLostItsPlaceStrandsNoOther(t *testing.T) {
 	r := newRig(t, oneShard, limited("main", 1))
 	r.send("lost", in("lost"))
-	r.ok(r.rdb.ZRem(r.ctx, r.rdb.Keys(r.ctx, "*:ready").Val()[0], "lost").Err())
+	r.ok(r.rdb.LPop(r.ctx, r.rdb.Keys(r.ctx, "*:ready:main/").Val()[0]).Err())
 	r.work(func(c *redisq.WorkerConfig) { c.Lease = 5 * time.Second })
-	r.until("the line is found empty", func() bool { return r.lane("main").Ready == 0 })
+	r.until("the queue is found empty", func() bool { return r.lane("main").Ready == 0 })
 	r.pause("main")
 	r.send("other", in("other"))
 	_, err := r.Repair(r.ctx, "lost")

@@ -68,10 +68,19 @@ func TestAMalformedPageCursorIsRefused(t *testing.T) {
 	}
 }
 
-func TestAnIdleSessionHasNoLaneWhateverElseItKeeps(t *testing.T) {
+func TestAnIdleSessionHasNoLaneAndIsListedUnderItsLastTenant(t *testing.T) {
 	r := newRig(t)
 	r.command("/queue followup")
 	r.busy(tenant("acme")).finish()
 	session := r.session(chat)
-	r.equal("phase, lane and tenant", []any{session.Phase, session.Lane, session.Tenant}, []any{redisq.PhaseIdle, "", ""})
+	r.equal("phase, lane and tenant", []any{session.Phase, session.Lane, session.Tenant}, []any{redisq.PhaseIdle, "", "acme"})
+	r.start("b").finish()
+	r.list("sessions of the tenant", r.listed(redisq.SessionFilter{Tenant: "acme"}), chat)
+	r.list("sessions of another", r.listed(redisq.SessionFilter{Tenant: "other"}))
+}
+
+func (r *rig) listed(filter redisq.SessionFilter) []string {
+	r.t.Helper()
+	return walk(r, 100, func(p redisq.PageRequest) (redisq.Page[redisq.Session], error) { return r.Sessions(r.ctx, filter, p) },
+		func(s redisq.Session) string { return s.Key })
 }

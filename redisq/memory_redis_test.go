@@ -13,19 +13,17 @@ import (
 	"github.com/laneq/laneq/redisq"
 )
 
-func init() { redisq.RealServer = realServer }
-
 func realServer(t *testing.T) string {
 	t.Parallel()
 	return testredis.Single(t, testredis.Setup{}).Nodes[0].Addr
 }
 
-// ownRedis returns a rig on a real server, the only kind on which lua/cache.lua outlives a call.
+// ownRedis returns a rig on a real server that no other test shares.
 func ownRedis(t *testing.T) *rig {
 	return openRig(t, realServer(t), func(c *redisq.Config) { c.Shards = 1 })
 }
 
-func TestDataRestoredUnderARunningServerOverrulesItsCache(t *testing.T) {
+func TestDataRestoredUnderARunningServerIsWhatCounts(t *testing.T) {
 	r := ownRedis(t)
 	r.sendAll([]string{"a", "b"}, as(modes.Followup))
 	r.send("alone", in("other"))
@@ -49,23 +47,6 @@ func TestDataRestoredUnderARunningServerOverrulesItsCache(t *testing.T) {
 	r.serve(replying("done"))
 	for _, id := range []string{"a", "b", "alone"} {
 		r.ends(redisq.Completed, id)
-	}
-}
-
-func TestTheCacheStaysSmallUnderALargeBacklog(t *testing.T) {
-	r := ownRedis(t)
-	const sessions, size = 2000, 48 << 10
-	for i := range sessions {
-		r.send(fmt.Sprint(i), in(fmt.Sprint(i)), saying(strings.Repeat("x", size)))
-	}
-	var used int
-	_, err := fmt.Sscan(r.rdb.InfoMap(r.ctx, "memory").Item("Memory", "used_memory_vm_functions"), &used)
-	r.ok(err)
-	r.expect(used < sessions*size/3, "Lua holds %d bytes for a backlog of %d", used, sessions*size)
-
-	r.serve(replying("done"))
-	for i := range sessions {
-		r.ends(redisq.Completed, fmt.Sprint(i))
 	}
 }
 

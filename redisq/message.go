@@ -1,13 +1,16 @@
 package redisq
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
-	"strings"
+	"encoding/json/jsontext"
 	"time"
 	"unicode/utf8"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
 )
 
 // A Message is what a gateway sends and a handler gets. Only Session and Text are required.
@@ -30,7 +33,7 @@ type Message struct {
 	Route Route
 	// Lane is where the turn takes its slot. Default "main".
 	Lane string
-	// Tenant names a group of sessions. Tenants take turns at a lane's slots.
+	// Tenant names a group of sessions. Tenants take turns at a lane's slots, and never share a run.
 	Tenant string
 	// Queue holds the message's own settings. A handler finds the resolved mode and debounce here.
 	Queue modes.Settings
@@ -50,7 +53,7 @@ type Message struct {
 	// Trace carries a trace context, such as a W3C traceparent, to the handler.
 	Trace string
 
-	lineage lineage
+	parent *schema.Parent
 }
 
 // A Route says where a reply goes. Messages of different routes never share a run.
@@ -120,6 +123,8 @@ func (m *Message) validate(limits Limits) error {
 		return invalid("text: it is not UTF-8")
 	case len(m.Data) > 0 && !json.Valid(m.Data) || !utf8.Valid(m.Data):
 		return invalid("data: it is not JSON")
+	case nestsTooDeep(m.Data):
+		return invalid("data: it is nested more than %d deep", maxDataDepth)
 	case m.OnLost != "" && m.OnLost != OnLostRetry && m.OnLost != OnLostFail:
 		return invalid("on_lost %.40q: use retry or fail", m.OnLost)
 	case m.Stream != "" && m.Stream != StreamPartial && m.Stream != StreamBlock && m.Stream != StreamOff:
@@ -133,59 +138,61 @@ func (m *Message) validate(limits Limits) error {
 	return nil
 }
 
-func (r Route) encode() string {
-	if r == (Route{}) {
-		return ""
+// maxDataDepth leaves room for whatever wraps the data on its way to a reader.
+const maxDataDepth = 100
+
+func nestsTooDeep(data json.RawMessage) bool {
+	if len(data) <= 2*maxDataDepth {
+		return false
 	}
-	return escapeList([]string{r.Channel, r.Account, r.To, r.Thread})
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for tokens.StackDepth() <= maxDataDepth {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
-func decodeRoute(token string) Route {
-	t := tokens(token)
-	return Route{unescape(t.upTo(",")), unescape(t.upTo(",")), unescape(t.upTo(",")), unescape(t.upTo(","))}
+// stored returns the message as its inbox holds it, but for the settings that are resolved on arrival.
+func (m *Message) stored() *schema.Message {
+	stored := &schema.Message{
+		Id: m.ID, Text: m.Text, Data: m.Data, Sender: m.Sender, Owner: m.Owner, Scope: m.Scope, Lane: m.Lane, Tenant: m.Tenant,
+		OnLost: string(m.OnLost), Stream: string(m.Stream), Timeout: session.Millis(m.Timeout), Deliver: m.Deliver, Trace: m.Trace,
+		Parent: m.parent, Task: m.isTask(),
+	}
+	if r := m.Route; r != (Route{}) {
+		stored.Route = &schema.Route{Channel: r.Channel, Account: r.Account, To: r.To, Thread: r.Thread}
+	}
+	return stored
 }
 
-// address is the part of a message that Lua reads; see lua/inbox.lua.
-func (m *Message) address() string {
-	return strings.Join([]string{
-		escape(m.Lane), escape(m.Tenant), escape(m.Owner), m.Route.encode(),
-		escape(m.Scope), escape(m.Deliver), string(m.OnLost), m.taskToken(),
-	}, " ")
+func messageOf(key string, m *schema.Message) Message {
+	return Message{
+		Session: key, ID: m.Id, Text: m.Text, Data: bytes.Clone(m.Data), Sender: m.Sender, Owner: m.Owner, Scope: m.Scope,
+		Route: routeOf(m.Route), Lane: m.Lane, Tenant: m.Tenant,
+		Queue:  modes.Settings{Mode: modes.Mode(m.Mode), Debounce: new(durationOf(m.Debounce))},
+		OnLost: cmp.Or(OnLost(m.OnLost), OnLostRetry), Stream: cmp.Or(Stream(m.Stream), StreamPartial),
+		Timeout: durationOf(m.Timeout), Deliver: m.Deliver, Trace: m.Trace, parent: m.Parent,
+	}
 }
 
-// content is the message as its stream entry holds it. Lua reads only the first line.
-func (m *Message) content(settings modes.Settings) string {
-	header := escape(m.ID) + " " + string(settings.Mode) + " " + millis(*settings.Debounce) + " " + m.address() + "\n"
-	return pack(header, m.Text, string(m.Data), m.Sender, string(m.Stream), millis(m.Timeout), m.Trace, m.lineage.encodeHeld())
-}
-
-func decodeMessage(session, content string) Message {
-	b := tokens(content)
-	h := tokens(b.upTo("\n"))
-	m := Message{Session: session, ID: h.text()}
-	m.Queue = modes.Settings{Mode: modes.Mode(h.next()), Debounce: new(h.duration())}
-	m.Lane, m.Tenant, m.Owner, m.Route = h.text(), h.text(), h.text(), decodeRoute(h.next())
-	m.Scope, m.Deliver, m.OnLost = h.text(), h.text(), cmp.Or(OnLost(h.next()), OnLostRetry)
-	_, m.lineage.parentSession, m.lineage.parentRun = decodeTask(h.next())
-
-	m.Text, m.Data, m.Sender = b.field(), rawJSON(b.field()), b.field()
-	m.Stream = cmp.Or(Stream(b.field()), StreamPartial)
-	m.Timeout, m.Trace = time.Duration(number(b.field()))*time.Millisecond, b.field()
-	m.lineage.decodeHeld(b.field())
-	return m
-}
-
-func decodeMessages(session string, contents []string) []Message {
-	messages := make([]Message, len(contents))
-	for i, content := range contents {
-		messages[i] = decodeMessage(session, content)
+func messagesOf(key string, entries []*session.Entry) (messages []Message) {
+	for _, e := range entries {
+		messages = append(messages, messageOf(key, e.Message))
 	}
 	return messages
 }
 
-func rawJSON(text string) json.RawMessage {
-	if text == "" {
-		return nil
+func routeOf(r *schema.Route) Route {
+	return Route{Channel: r.GetChannel(), Account: r.GetAccount(), To: r.GetTo(), Thread: r.GetThread()}
+}
+
+func durationOf(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+func timeOf(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
 	}
-	return json.RawMessage(text)
+	return time.UnixMilli(ms)
 }

@@ -98,7 +98,7 @@ func (s *model) offered() (offer []*modelMessage) {
 		case m.kept:
 		case m.steers() && s.steerable(m) && !m.folded && (m.explicit || !blocked):
 			offer = append(offer, m)
-		case s.run != nil && m.thread == s.run.turn[0].thread:
+		case s.run != nil && m.steers() && m.thread == s.run.turn[0].thread:
 			blocked = true
 		}
 	}

@@ -2,11 +2,13 @@ package redisq
 
 import (
 	"slices"
-	"strconv"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/laneq/laneq/internal/reply"
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
 )
 
 // Activity is what a run says it is doing. A watchdog judges its silence by that.
@@ -22,10 +24,8 @@ const (
 	ActivityPerson Activity = "person"
 )
 
-const (
-	maxEventIDs  = 32
-	maxEmitItems = 256
-)
+// maxEventIDs bounds the ids of a delta or a tool event.
+const maxEventIDs = 32
 
 // Write adds text to the reply. It never blocks: text that comes faster than
 // [WorkerConfig.DeltaInterval] reaches readers as one event.
@@ -46,7 +46,7 @@ func (r *Run) Write(text string) {
 func (r *Run) Tool(name, phase string) {
 	r.output.change(func(o *output) {
 		o.addDeltas(o.reply.Segment(), o.reply.Flush())
-		o.addEvent(o.reply.Segment(), EventTool, escape(phase), name)
+		o.addEvent(o.reply.Segment(), EventTool, phase, name)
 	})
 }
 
@@ -73,7 +73,8 @@ type output struct {
 	reply       *reply.Builder // nil until the run has its messages
 	ids         []string
 	size        int
-	events      []string // pairs of a type and its details
+	events      []*schema.Event
+	inBlocks    bool
 	activity    Activity
 	awaiting    []Activity
 	keepSegment bool
@@ -85,15 +86,17 @@ type output struct {
 
 func (o *output) init(r *Run, previewEvery time.Duration) {
 	o.run, o.limit = r, r.worker.queue.config.Limits.ReplyBytes
-	o.deltas = pacer{every: r.worker.config.DeltaInterval, ops: (*output).emitOps}
-	o.previews = pacer{every: previewEvery, ops: (*output).previewOps}
+	o.deltas = pacer{every: r.worker.config.DeltaInterval, input: (*output).emission}
+	o.previews = pacer{every: previewEvery, input: (*output).preview}
 }
 
-func (o *output) open(messages []Message) {
+func (o *output) open(messages, steers []Message) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.reply = reply.NewBuilder(string(messages[0].Stream), o.run.worker.config.replyOptions())
+	o.inBlocks = messages[0].Stream == StreamBlock
 	o.addIDs(messages)
+	o.addIDs(steers)
 }
 
 func (o *output) addIDs(messages []Message) {
@@ -124,43 +127,46 @@ func (o *output) during(activity Activity) (restore func()) {
 func (o *output) overflow() error { return tooLarge("the reply", o.size, o.limit) }
 
 func (o *output) addEvent(segment int, kind EventType, reason, text string) {
-	o.events = append(o.events, string(kind), strconv.Itoa(segment)+" running "+reason+" "+text)
+	o.events = append(o.events, &schema.Event{Type: string(kind), Ids: slices.Clip(o.ids), Segment: int32(segment), Reason: reason, Text: text})
 }
 
 func (o *output) addDeltas(segment int, deltas []string) {
 	for _, text := range deltas {
+		for len(text) > session.MaxDelta && !o.inBlocks {
+			end := session.MaxDelta
+			for end > session.MaxDelta-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+				end--
+			}
+			o.addEvent(segment, EventDelta, "", text[:end])
+			text = text[end:]
+		}
 		o.addEvent(segment, EventDelta, "", text)
 	}
 }
 
-func (o *output) emitOps() []*op {
+// emission returns the input that logs the events so far, and the run's progress.
+func (o *output) emission() func(*session.Session) {
 	o.addDeltas(o.reply.Segment(), o.reply.Deltas())
-	activity := o.activity
+	activity, events := o.activity, o.events
 	if len(o.awaiting) > 0 {
 		activity = o.awaiting[0]
 	}
-	var ops []*op
-	for len(ops) == 0 || len(o.events) > 0 {
-		count := min(len(o.events), maxEmitItems)
-		ops = append(ops, o.run.op("run.emit", escape(string(activity)), escapeList(o.ids)).with(o.events[:count]...))
-		o.events = o.events[count:]
-	}
 	o.events = nil
-	return ops
+	return func(s *session.Session) { s.Emit(string(activity), events) }
 }
 
-func (o *output) previewOps() []*op {
-	segments := o.reply.Preview()
+func (o *output) preview() func(*session.Session) {
+	segments, ids := o.reply.Preview(), slices.Clip(o.ids)
 	if segments == nil {
 		return nil
 	}
-	return []*op{o.run.op("run.preview", escapeList(o.ids), encodeReply(segments, nil, false))}
+	return func(s *session.Session) { s.Preview(ids, &schema.Reply{Segments: segments}) }
 }
 
 // flush sends the events that are waiting for their pace, so that they precede the next op.
 func (o *output) flush() {
 	if len(o.events) > 0 {
-		o.run.link.pipe.submit(o.emitOps()...)
+		o.run.apply(o.emission(), nil)
 	}
 }
 
@@ -194,8 +200,8 @@ func (o *output) onClose(f func()) {
 	o.cleanUp = f
 }
 
-// close sends the last events, and returns the whole reply as a payload. With cut, the handler failed or was stopped.
-func (o *output) close(returned Reply, cut bool) (payload string, overflow error) {
+// close sends the last events, and returns the whole reply to store. With cut, the handler failed or was stopped.
+func (o *output) close(returned Reply, cut bool) (stored *schema.Reply, overflow error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.closed = true
@@ -203,7 +209,7 @@ func (o *output) close(returned Reply, cut bool) (payload string, overflow error
 		o.cleanUp()
 	}
 	if o.reply == nil {
-		return "", nil
+		return nil, nil
 	}
 	ending := reply.Ending{Text: returned.Text, Silent: returned.Silent, Cut: cut}
 	if returned.Text != "" {
@@ -215,5 +221,8 @@ func (o *output) close(returned Reply, cut bool) (payload string, overflow error
 	deltas, segments, silent := o.reply.End(ending)
 	o.addDeltas(o.reply.Segment(), deltas)
 	o.flush()
-	return encodeReply(segments, returned.Data, silent), overflow
+	if len(returned.Data) == 0 && !silent && len(segments) == 1 && segments[0] == "" {
+		return nil, overflow
+	}
+	return &schema.Reply{Segments: segments, Data: returned.Data, Silent: silent}, overflow
 }

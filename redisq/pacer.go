@@ -1,13 +1,18 @@
 package redisq
 
-import "time"
+import (
+	"time"
+
+	"github.com/laneq/laneq/redisq/internal/session"
+)
 
 // A pacer sends a run's output at once if it can, and otherwise no sooner than
 // its interval after the last time and after Redis has answered that. Whatever
 // gathers meanwhile goes together. Its fields are guarded by the output's lock.
 type pacer struct {
 	every time.Duration
-	ops   func(*output) []*op
+	// input returns what there is to send, or nil.
+	input func(*output) func(*session.Session)
 
 	last   time.Time
 	wanted bool
@@ -26,15 +31,9 @@ func (p *pacer) request(o *output) {
 		return
 	}
 	p.wanted = false
-	if ops := p.ops(o); len(ops) > 0 {
+	if input := p.input(o); input != nil {
 		p.busy, p.last = true, time.Now()
-		ops[len(ops)-1].done = func(a answer) {
-			if a.line == "fenced" {
-				o.run.stop(ErrFenced)
-			}
-			p.resume(o)
-		}
-		o.run.link.pipe.submit(ops...)
+		o.run.apply(input, func() { p.resume(o) })
 	}
 }
 

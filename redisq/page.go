@@ -3,12 +3,12 @@ package redisq
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/redis/go-redis/v9"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 const (
@@ -20,9 +20,6 @@ const (
 	// A page ends once it has maxPageBytes of payloads, which are read payloadChunk at a time.
 	maxPageBytes = 16 << 20
 	payloadChunk = 16
-	// A scan may return a small hash whole, so those are listed by rank, in positions that have the bit byRank.
-	smallHash = 512
-	byRank    = 1 << 61
 )
 
 // A PageRequest asks for part of a list.
@@ -42,63 +39,14 @@ type Page[T any] struct {
 	Next string
 }
 
-// A source lists about count names in one shard, from a position that starts
-// and ends at zero.
-type source func(ctx context.Context, s *shard, position uint64, count int) (names []string, next uint64, err error)
-
-// hashFields lists the fields of a hash that match a glob.
-func hashFields(key, match string) source {
-	return func(ctx context.Context, s *shard, position uint64, count int) ([]string, uint64, error) {
-		scan := func(cursor uint64, count int) (names []string, next uint64, err error) {
-			pairs, next, err := s.queue.rdb.HScan(ctx, s.keys.shared(key), cursor, match, int64(count)).Result()
-			for i := 0; i < len(pairs); i += 2 {
-				names = append(names, pairs[i])
-			}
-			return names, next, err
-		}
-		if position != 0 && position < byRank {
-			return scan(position, count)
-		}
-		names, next, err := scan(0, smallHash)
-		if err != nil || next != 0 {
-			return scan(0, count)
-		}
-		slices.Sort(names)
-		names = names[min(position&^byRank, uint64(len(names))):]
-		if len(names) <= count {
-			return names, 0, nil
-		}
-		return names[:count], (position + uint64(count)) | byRank, nil
-	}
-}
-
-// members lists a sorted set by rank.
-func members(key string, highestFirst bool) source {
-	return func(ctx context.Context, s *shard, position uint64, count int) ([]string, uint64, error) {
-		names, err := s.queue.rdb.ZRangeArgs(ctx, redis.ZRangeArgs{
-			Key: s.keys.shared(key), Start: position, Stop: position + uint64(count) - 1, Rev: highestFirst,
-		}).Result()
-		return names, nextOffset(position, len(names), count), err
-	}
-}
-
-func nextOffset(position uint64, got, asked int) uint64 {
-	if got < asked {
-		return 0
-	}
-	return position + uint64(got)
-}
-
-// A listing walks each of its sources over every shard.
+// A listing walks each of its indexes over every shard.
 type listing[T any] struct {
-	shards  []*shard
-	sources []source
-	// small says that the items carry no messages or replies.
-	small bool
-	// read returns the op that reads a name, or nil to leave it out.
-	read func(name string) *op
-	// decode returns the item, and whether it belongs in the list.
-	decode func(s *shard, name string, a answer) (T, bool)
+	shards  []*store.Shard
+	indexes []store.Index
+	// size gives the bytes of an item's message or reply. It is nil for items that have neither.
+	size func(*T) int
+	// begin starts to read an item, and returns a function that waits for it. Either may be nil, to leave the item out.
+	begin func(*store.Shard, store.Ref) func() (*T, error)
 }
 
 func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) {
@@ -114,18 +62,18 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 	}
 
 	var page Page[T]
-	steps := uint64(len(l.sources) * len(l.shards))
+	steps := uint64(len(l.indexes) * len(l.shards))
 	for scanned, bytes := 0, 0; step < steps && len(page.Items) < limit && scanned < maxPageScan && bytes < maxPageBytes; {
-		from, s := l.sources[int(step)/len(l.shards)], l.shards[int(step)%len(l.shards)]
+		from, s := l.indexes[int(step)/len(l.shards)], l.shards[int(step)%len(l.shards)]
 		count := min(limit-len(page.Items), scanChunk)
-		if !l.small {
+		if l.size != nil {
 			count = min(count, payloadChunk)
 		}
-		var names []string
-		if names, position, err = from(ctx, s, position, count); err != nil {
-			return Page[T]{}, unavailable(ctx, err)
+		var refs []store.Ref
+		if refs, position, err = from(ctx, s, position, count); err != nil {
+			return Page[T]{}, err
 		}
-		items, size, err := l.load(ctx, s, names)
+		items, size, err := l.load(s, refs)
 		if err != nil {
 			return Page[T]{}, err
 		}
@@ -142,32 +90,40 @@ func (l listing[T]) page(ctx context.Context, req PageRequest) (Page[T], error) 
 	return page, nil
 }
 
-func (l listing[T]) load(ctx context.Context, s *shard, names []string) (items []T, bytes int, err error) {
-	var wanted []string
-	var ops []*op
-	for _, name := range names {
-		if o := l.read(name); o != nil {
-			wanted, ops = append(wanted, name), append(ops, o)
+func (l listing[T]) load(s *store.Shard, refs []store.Ref) (items []T, bytes int, err error) {
+	var waits []func() (*T, error)
+	for _, ref := range refs {
+		if wait := l.begin(s, ref); wait != nil {
+			waits = append(waits, wait)
 		}
 	}
-	answers, err := s.reads.doAll(ctx, ops)
-	for i, a := range answers {
-		for _, payload := range a.attached {
-			bytes += len(payload)
+	for _, wait := range waits {
+		item, err := wait()
+		if err != nil && !errors.Is(err, store.ErrDamaged) {
+			return nil, 0, err
 		}
-		if item, ok := l.decode(s, wanted[i], a); ok {
-			items = append(items, item)
+		if item != nil {
+			if items = append(items, *item); l.size != nil {
+				bytes += l.size(item)
+			}
 		}
 	}
-	return items, bytes, err
+	return items, bytes, nil
+}
+
+func (r *Reply) size() int {
+	if r == nil {
+		return 0
+	}
+	return len(r.Text) + len(r.Data)
 }
 
 // shardsFor returns the one shard of a session, or all for no session.
-func (q *Queue) shardsFor(session string) []*shard {
-	if session == "" {
-		return q.shards
+func (q *Queue) shardsFor(key string) []*store.Shard {
+	if key == "" {
+		return q.store.Shards
 	}
-	return []*shard{q.shardOf(escape(session))}
+	return []*store.Shard{q.store.ShardOf(key)}
 }
 
 // matches reports whether a value passes a filter that may be unset.

@@ -4,23 +4,36 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/laneq/laneq/locks"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 // A Queue is one process's handle on a queue in Redis. It is safe for
 // concurrent use, and concurrent calls share round trips, so open only one.
 type Queue struct {
-	rdb           redis.UniversalClient
-	config        Config
-	sessionLimits string
-	shards        []*shard
-	bells         *bells
-	watchers      *watchers
-	ctx           context.Context // ends with ErrClosed
-	cancel        context.CancelCauseFunc
+	rdb        redis.UniversalClient
+	config     Config
+	store      *store.Store
+	subscriber *transport.Subscriber
+	watchers   *watchers
+	replies    replies
+	ctx        context.Context // ends with ErrClosed
+	cancel     context.CancelCauseFunc
+}
+
+// Server is what a Redis master says of itself.
+type Server = transport.Server
+
+// Servers describes each master behind a client. It uses INFO, so it works where CONFIG is hidden.
+func Servers(ctx context.Context, rdb redis.UniversalClient) ([]Server, error) {
+	return transport.Servers(ctx, rdb)
 }
 
 // Open connects to the queue in cfg's namespace, making it if it is new. It
@@ -34,28 +47,33 @@ func Open(ctx context.Context, rdb redis.UniversalClient, cfg Config) (*Queue, e
 	if err := refuseEviction(ctx, rdb); err != nil {
 		return nil, err
 	}
-	q := &Queue{rdb: rdb, config: cfg, sessionLimits: fmt.Sprintf("%d %d", cfg.Limits.SessionMessages, cfg.Limits.SessionBytes)}
-	if q.config.Shards, err = q.shardCount(ctx); err != nil {
+	_, storedShards, err := store.StoredFormat(ctx, rdb, cfg.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	for i := range q.config.Shards {
-		q.shards = append(q.shards, newShard(q, i, q.config.Shards))
+	if _, ok := rdb.(*redis.ClusterClient); ok {
+		storedShards = cmp.Or(storedShards, defaultClusterShards)
 	}
-	for _, s := range q.shards {
-		if err := s.setUp(ctx, true); err != nil {
-			return nil, err
-		}
+	cfg.Shards = cmp.Or(cfg.Shards, storedShards, 1)
+	q := &Queue{rdb: rdb, config: cfg, store: store.New(rdb, cfg.storeOptions())}
+	if err := q.setUp(ctx, true); err != nil {
+		return nil, err
 	}
-
 	q.ctx, q.cancel = context.WithCancelCause(context.Background())
-	q.bells = newBells(q.ctx, rdb)
-	q.watchers = newWatchers(q.ctx, q.bells, eventsChannel(cfg.Namespace))
-	for _, s := range q.shards {
-		for _, p := range []*pipe{s.sends, s.controls, s.reads} {
-			go p.run(q.ctx) //nolint:errcheck // only a worker's pipe can be fenced
+	q.subscriber = transport.NewSubscriber(q.ctx, rdb)
+	q.watchers = newWatchers(q.ctx, q.store, q.subscriber)
+	q.replies.queue, q.replies.fetching = q, make(chan struct{}, 2)
+	q.store.Start(q.ctx)
+	return q, nil
+}
+
+func (q *Queue) setUp(ctx context.Context, overrule bool) error {
+	for _, s := range q.store.Shards {
+		if err := s.SetUp(ctx, overrule); err != nil {
+			return err
 		}
 	}
-	return q, nil
+	return nil
 }
 
 // Exists returns nil if cfg's namespace has a queue, and [ErrNotFound] if [Open] would make one.
@@ -64,11 +82,11 @@ func Exists(ctx context.Context, rdb redis.UniversalClient, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	found, err := rdb.Exists(ctx, newKeys(cfg.Namespace, 0, 1).shared("ledger")).Result()
-	if err == nil && found == 0 {
+	format, _, err := store.StoredFormat(ctx, rdb, cfg.Namespace)
+	if err == nil && format == 0 {
 		return fmt.Errorf("a queue in the namespace %q: %w", cfg.Namespace, ErrNotFound)
 	}
-	return unavailable(ctx, err)
+	return err
 }
 
 func refuseEviction(ctx context.Context, rdb redis.UniversalClient) error {
@@ -85,24 +103,11 @@ func refuseEviction(ctx context.Context, rdb redis.UniversalClient) error {
 	return nil
 }
 
-func (q *Queue) shardCount(ctx context.Context) (int, error) {
-	stored, err := newShard(q, 0, 1).setupCall(ctx, shardOp("setup.format"))
-	if err != nil {
-		return 0, err
-	}
-	format, fallback := tokens(stored), 1
-	if _, ok := q.rdb.(*redis.ClusterClient); ok {
-		fallback = defaultClusterShards
-	}
-	format.next()
-	return cmp.Or(q.config.Shards, format.int(), fallback), nil
-}
-
 // Close fails the calls that are waiting, and frees the queue's goroutines and
 // subscription. To stop a worker gracefully, let [Queue.Work] return first.
 func (q *Queue) Close() error {
 	q.cancel(ErrClosed)
-	q.bells.waitClosed()
+	q.subscriber.WaitClosed()
 	return nil
 }
 
@@ -110,53 +115,40 @@ func (q *Queue) Close() error {
 func (q *Queue) Config() Config { return q.config }
 
 // Ping returns nil if every shard answers.
-func (q *Queue) Ping(ctx context.Context) error {
-	_, err := q.readEveryShard(ctx, "setup.format")
-	return err
-}
+func (q *Queue) Ping(ctx context.Context) error { return q.store.Ping(ctx) }
 
 // Servers describes the Redis masters.
 func (q *Queue) Servers(ctx context.Context) ([]Server, error) {
 	servers, err := Servers(ctx, q.rdb)
-	return servers, unavailable(ctx, err)
+	return servers, store.Unavailable(ctx, err)
 }
 
 // TakeTurn reports whether this process is the first in the fleet to ask for a job's turn in the current period.
 func (q *Queue) TakeTurn(ctx context.Context, job string, period time.Duration) (bool, error) {
-	won, err := q.rdb.SetNX(ctx, q.shards[0].keys.job(escape(job)), "", max(period, time.Millisecond)).Result()
-	return won, unavailable(ctx, err)
+	won, err := locks.TakeTurn(ctx, q.rdb, q.store.JobKey(job), period)
+	return won, store.Unavailable(ctx, err)
 }
 
-// shardOf returns the shard of a session, or the home shard of a lane.
-func (q *Queue) shardOf(token string) *shard {
-	return q.shards[xxhash.Sum64String(token)%uint64(len(q.shards))]
+// change applies an input to a session, and sees through whatever was too large for its commit.
+func (q *Queue) change[T any](ctx context.Context, key string, change *store.Change, input func(*session.Session) T) (T, error) {
+	var unsettled atomic.Bool
+	result, err := q.store.ShardOf(key).Controls.Step(ctx, key, change, func(s *session.Session) T {
+		defer func() { unsettled.Store(s.Changed() && s.Unsettled()) }()
+		return input(s)
+	})
+	if err == nil && unsettled.Load() {
+		_ = q.settle(ctx, key) // the change stands, and a worker's timer does the rest
+	}
+	return result, err
 }
 
-// readEveryShard runs the same read on all shards at once.
-func (q *Queue) readEveryShard(ctx context.Context, name string, args ...string) ([]answer, error) {
-	answered := make(chan answer, len(q.shards))
-	for _, s := range q.shards {
-		s.reads.submit(shardOp(name, args...).then(func(a answer) { answered <- a }))
+// settle commits, page by page, what a session has left to write down or erase.
+func (q *Queue) settle(ctx context.Context, key string) (err error) {
+	for more := true; more; {
+		more, err = q.store.ShardOf(key).Controls.Step(ctx, key, nil, func(s *session.Session) bool {
+			s.Resume()
+			return s.Unsettled()
+		})
 	}
-	var answers []answer
-	for range q.shards {
-		select {
-		case a := <-answered:
-			if a.err != nil {
-				return nil, a.err
-			}
-			answers = append(answers, a)
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	return answers, nil
-}
-
-// unavailable describes the failure of a plain Redis command.
-func unavailable(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	return cmp.Or(ctx.Err(), fmt.Errorf("%w: %s", ErrUnavailable, err.Error()))
+	return err
 }

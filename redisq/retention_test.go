@@ -205,7 +205,11 @@ func TestDeletingASessionFencesItsRunAndErasesAllButItsIDs(t *testing.T) {
 	r.list("dead letters", r.dead())
 	r.equal("events", len(r.events(chat)), 0)
 	r.equal("override", r.session(chat).Override, modes.Settings{})
-	r.equal("entries of other sessions", len(r.outbox(redisq.OutboxFilter{})), 1)
+	r.equal("entries of other sessions", len(r.outbox(redisq.OutboxFilter{Session: "other"})), 1)
+	r.list("what the gateway hears", pluck(r.outbox(redisq.OutboxFilter{Session: chat}), func(d redisq.Delivery) string {
+		return fmt.Sprint(d.Kind, " ", d.RunID, " ", d.State, " ", d.Reason, d.MessageIDs)
+	}), "outcome "+run.ID+" aborted deleted[running]")
+	r.list("sessions", r.listed(redisq.SessionFilter{}), "other")
 	r.equal("depth", r.lane("main").Depth, 0)
 	fresh := r.start("fresh")
 	r.expect(fresh.Fence > run.Fence, "fence went from %d to %d", run.Fence, fresh.Fence)

@@ -127,6 +127,7 @@ var incompatibilities = map[string]option{
 	"lane":    on("other"),
 	"scope":   scope("other"),
 	"deliver": deliverTo("other"),
+	"tenant":  tenant("other"),
 }
 
 // try sends a message whose text is its id, unless an option says otherwise.

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/slots"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 // TurnKind says how a turn was formed.
@@ -40,20 +43,19 @@ type Run struct {
 	// Waited is how long the turn, or a later attempt, waited to start.
 	Waited time.Duration
 
-	worker       *worker
-	link         *link
-	lane         *laneClaims
-	token, fence string
-	failures     int
-	deadline     time.Time
-	ctx          context.Context
-	cancel       context.CancelCauseFunc
-	stopping     atomic.Bool
-	ended        atomic.Bool
-	children     atomic.Int64
-	output       output
-	steering     steering
-	holds        holds
+	worker   *worker
+	caller   *store.Caller
+	slot     *slots.Lane
+	failures int
+	deadline time.Time
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
+	stopping atomic.Bool
+	ended    atomic.Bool
+	children atomic.Int64
+	output   output
+	steering steering
+	holds    holds
 }
 
 // An Input is one thing to show a model.
@@ -113,20 +115,46 @@ func (r *Run) Inputs() []Input {
 	return inputs
 }
 
-// op returns an operation that is refused unless this attempt holds the fence.
-func (r *Run) op(name string, args ...string) *op {
-	return sessionOp(name, r.token, append(append(make([]string, 0, len(args)+1), r.fence), args...)...)
+// step applies an input if this attempt holds the fence. It waits out any outage that the lease survives.
+func (r *Run) step[T any](ctx context.Context, change *store.Change, input func(*session.Session) T) (T, error) {
+	type outcome struct {
+		result T
+		held   bool
+	}
+	o, err := r.caller.Step(ctx, r.Session, change, func(s *session.Session) (o outcome) {
+		if o.held = r.holdsFence(s); o.held {
+			o.result = input(s)
+		}
+		return o
+	})
+	if err == nil && !o.held {
+		r.stop(ErrFenced)
+		err = ErrFenced
+	}
+	return o.result, err
 }
 
-// do waits out any outage that the lease survives.
-func (r *Run) do(ctx context.Context, o *op) answer {
-	a := r.link.pipe.do(ctx, o)
-	if a.line == "fenced" {
-		r.stop(ErrFenced)
-		return answer{err: ErrFenced}
-	}
-	return a
+// apply is step without the wait. then, if set, follows on the caller's goroutine.
+func (r *Run) apply(input func(*session.Session), then func()) {
+	held := false
+	r.caller.Apply(r.Session, &store.Change{
+		Step: func(s *session.Session) {
+			if held = r.holdsFence(s); held {
+				input(s)
+			}
+		},
+		Done: func(err error) {
+			if r.worker.logFailure(r.Session, err); err == nil && !held {
+				r.stop(ErrFenced)
+			}
+			if then != nil {
+				then()
+			}
+		},
+	})
 }
+
+func (r *Run) holdsFence(s *session.Session) bool { return s.HeldBy(r.worker.lease.Token(), r.Fence) }
 
 // Saved is a value in a session's store.
 type Saved struct {
@@ -141,24 +169,18 @@ func (s Saved) Contains(input Input) bool {
 	return !slices.ContainsFunc(input.IDs, func(id string) bool { return !slices.Contains(s.IDs, id) })
 }
 
-func (r *Run) storeOp(operation, name string) *op {
-	return r.op(operation).withKey(r.link.shard.keys.store(r.token)).with(escape(name))
-}
-
 // Load returns what this or an earlier run of the session saved under a name.
 func (r *Run) Load(ctx context.Context, name string) (Saved, error) {
 	if err := checkRequired("name", name); err != nil {
 		return Saved{}, err
 	}
-	a := r.do(ctx, r.storeOp("run.load", name))
-	if a.repeated {
-		return r.Load(ctx, name)
-	}
-	if a.err != nil || a.attached[0] == "" {
-		return Saved{}, a.err
-	}
-	a.line.next()
-	return Saved{Data: []byte(a.attached[0]), IDs: unescapeList(a.line.next())}, nil
+	return r.step(ctx, nil, func(s *session.Session) Saved {
+		value, ids := s.Load(name)
+		if value == "" {
+			return Saved{}
+		}
+		return Saved{Data: []byte(value), IDs: ids}
+	})
 }
 
 // Save stores data for the session's later attempts and runs, on any worker. In
@@ -174,5 +196,10 @@ func (r *Run) Save(ctx context.Context, name string, data []byte, ids ...string)
 	if err := cmp.Or(checkRequired("name", name), tooMuch); err != nil {
 		return err
 	}
-	return r.do(ctx, r.storeOp("run.save", name).with(string(data), escapeList(ids))).err
+	value, ids := string(data), slices.Clone(ids)
+	_, err := r.step(ctx, nil, func(s *session.Session) bool {
+		s.Save(name, value, ids)
+		return true
+	})
+	return err
 }

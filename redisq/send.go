@@ -5,9 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"strconv"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/session"
 )
 
 // A Receipt is the answer to a send.
@@ -28,20 +28,20 @@ func (q *Queue) Send(ctx context.Context, m Message) (Receipt, error) {
 	if err := q.prepare(&m); err != nil {
 		return Receipt{}, err
 	}
-	arrival := ""
-	if m.IfIdle {
-		arrival = "if_idle"
-	}
+	tell := false
 	switch command := modes.ParseCommand(m.Text, m.Commands, q.config.BotName); command.Action {
 	case modes.Plain:
 	case modes.SendInline:
-		m.Text, m.Queue = command.Text, command.Settings.Or(m.Queue)
+		m.Text, m.Queue = command.Text, m.Queue.Or(command.Settings) // what the gateway has set outranks chat text
 	case modes.SendSteer:
-		m.Text, arrival = command.Text, cmp.Or(arrival, "tell")
+		m.Text, tell = command.Text, !m.IfIdle
 	default:
 		return q.runCommand(ctx, &m, command)
 	}
-	return q.enqueue(ctx, "send.message", &m, arrival)
+	arrival := q.arrival(&m)
+	arrival.Tell = tell
+	receipt, err := q.store.ShardOf(m.Session).Sends.Arrive(ctx, m.Session, arrival)
+	return q.receipt(ctx, &m, receipt, err)
 }
 
 func (q *Queue) prepare(m *Message) (err error) {
@@ -56,75 +56,44 @@ func (q *Queue) prepare(m *Message) (err error) {
 	return m.validate(q.config.Limits)
 }
 
-func (q *Queue) enqueue(ctx context.Context, operation string, m *Message, arrival string) (Receipt, error) {
-	settings := m.Queue.Or(q.config.Policy.For(m.Route.Channel))
-	o := sessionOp(operation, escape(m.Session), m.content(settings))
-	o.setting = ownSettings(m.Queue) + " " + strconv.Itoa(settings.Cap) + " " + string(settings.Drop) + " " + arrival + " " + q.sessionLimits
-	a := q.shardOf(o.session).sends.do(ctx, o)
-	return q.receipt(ctx, m, a, func(t tokens) Receipt {
-		status := Status{Session: m.Session, ID: m.ID, State: Waiting, Cursor: t.next(), Mode: cmp.Or(modes.Mode(t.next()), settings.Mode)}
-		status.Accepted = timeOf(status.Cursor)
-		return Receipt{Status: status}
-	})
-}
-
-// receipt handles the answers that sends and commands have in common, and leaves the rest to accepted.
-func (q *Queue) receipt(ctx context.Context, m *Message, a answer, accepted func(tokens) Receipt) (Receipt, error) {
-	switch t := a.line; t.next() {
-	case "":
-		return Receipt{}, a.err
-	case "refused":
-		return Receipt{}, q.refusal(t.next())
-	case "missing":
-		return Receipt{}, noDeadLetter(m.ID)
-	case "duplicate":
-		first, err := q.lookup(ctx, m.Session, m.ID)
-		return Receipt{Status: first.Status, Duplicate: err == nil, Command: first.command}, err
+func (q *Queue) arrival(m *Message) *session.Arrival {
+	return &session.Arrival{
+		Message: m.stored(), Own: m.Queue, Configured: q.config.Policy.For(m.Route.Channel), IfIdle: m.IfIdle,
+		MaxMessages: q.config.Limits.SessionMessages, MaxBytes: q.config.Limits.SessionBytes,
 	}
-	return accepted(a.line), nil
 }
 
-func (q *Queue) refusal(why string) error {
+func (q *Queue) receipt(ctx context.Context, m *Message, r session.Receipt, err error) (Receipt, error) {
+	if err := cmp.Or(err, q.refusal(m, r.Refusal)); err != nil {
+		return Receipt{}, err
+	}
+	status, err := q.status(ctx, m.Session, m.ID, r.Record)
+	if err != nil {
+		return Receipt{}, err
+	}
+	receipt := Receipt{Status: status, Duplicate: r.Duplicate}
+	if answer := r.Record.Answer; answer != nil {
+		receipt.Command = &Answer{Command: answer.Command, OK: answer.Ok, Text: answer.Text}
+	}
+	return receipt, nil
+}
+
+var errTooManyLanes = fmt.Errorf("%w: %d lanes may be in use", ErrLimit, maxLanes)
+
+func (q *Queue) refusal(m *Message, why session.Refusal) error {
 	switch why {
-	case "busy":
+	case session.Busy:
 		return ErrBusy
-	case "queue_full":
+	case session.QueueFull:
 		return fmt.Errorf(`%w: the session is at its cap, and its drop policy is "new"`, ErrQueueFull)
-	case "session_messages":
+	case session.TooManyMessages:
 		return fmt.Errorf("%w: a session may hold %d unfinished messages", ErrLimit, q.config.Limits.SessionMessages)
-	case "session_bytes":
+	case session.TooManyBytes:
 		return fmt.Errorf("%w: a session may hold %d bytes of unfinished messages", ErrLimit, q.config.Limits.SessionBytes)
+	case session.TooManyLanes:
+		return errTooManyLanes
+	case session.NoSuchLetter:
+		return noDeadLetter(m.ID)
 	}
-	return fmt.Errorf("%w: %d %s may be in use", ErrLimit, maxLanes, why)
-}
-
-// ownSettings has a letter for each setting that the session's override must leave alone.
-func ownSettings(s modes.Settings) (letters string) {
-	for i, set := range [...]bool{s.Mode != "", s.Debounce != nil, s.Cap > 0, s.Drop != ""} {
-		if set {
-			letters += "mwcd"[i : i+1]
-		}
-	}
-	return letters
-}
-
-// encodeSettings gives "MODE WINDOW CAP DROP", with unset fields empty.
-func encodeSettings(s modes.Settings) string {
-	var window, limit string
-	if s.Debounce != nil {
-		window = millis(*s.Debounce)
-	}
-	if s.Cap > 0 {
-		limit = strconv.Itoa(s.Cap)
-	}
-	return string(s.Mode) + " " + window + " " + limit + " " + string(s.Drop)
-}
-
-func (t *tokens) settings() modes.Settings {
-	s := modes.Settings{Mode: modes.Mode(t.next())}
-	if window := tokens(t.next()); window != "" {
-		s.Debounce = new(window.duration())
-	}
-	s.Cap, s.Drop = t.int(), modes.Drop(t.next())
-	return s
+	return nil
 }

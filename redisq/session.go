@@ -1,13 +1,15 @@
 package redisq
 
 import (
+	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 // Phase is what a session is doing.
@@ -22,13 +24,17 @@ const (
 	PhaseRunning  Phase = "running"  // a worker has the session's lock
 )
 
-const maxListedWaiting = 200
+// A description has at most so many waiting messages, and stops after so many bytes of them.
+const (
+	maxListedWaiting = 200
+	maxListedBytes   = 4 << 20
+)
 
 // Session describes a session at one moment. Its times are from Redis's clock.
 type Session struct {
 	Key   string
 	Phase Phase
-	// Lane and Tenant are those of the run or the next turn.
+	// Lane and Tenant are those of the run or the next turn. Failing that, Tenant is the last that a message named.
 	Lane, Tenant string
 	// Due is when a debounce or a backoff ends, and Since when any other phase began.
 	Due, Since       time.Time
@@ -76,52 +82,43 @@ func (q *Queue) Session(ctx context.Context, key string) (Session, error) {
 	if err := checkRequired("session", key); err != nil {
 		return Session{}, err
 	}
-	o := sessionOp("read.session_in_full", escape(key), strconv.Itoa(maxListedWaiting))
-	a := q.shardOf(o.session).reads.do(ctx, o)
-	if a.err != nil {
-		return Session{}, a.err
-	}
-	s := q.decodeSession(key, &a.line)
-	runIDs, runRoute := string(a.line.section()), string(a.line.section())
-	folded, entries := splitList(string(a.line.section())), splitList(string(a.line.section()))
-	for i, m := range decodeMessages(key, a.attached) {
-		s.Waiting = append(s.Waiting, Pending{Message: m, Status: Status{
-			Session: key, ID: m.ID, State: Waiting, Mode: m.Queue.Mode, Cursor: entries[i],
-			Accepted: timeOf(entries[i]), Summarized: slices.Contains(folded, entries[i]),
-		}})
-	}
-	var channel string
-	if s.Run != nil {
-		s.Run.MessageIDs, channel = unescapeList(runIDs), decodeRoute(runRoute).Channel
-	} else if len(s.Waiting) > 0 {
-		channel = s.Waiting[0].Message.Route.Channel
-	}
-	s.Settings = s.Override.Or(q.config.Policy.For(channel))
-	return s, nil
+	return q.store.ShardOf(key).Reads.Step(ctx, key, nil, func(s *session.Session) Session {
+		described, channel := q.describe(key, s), ""
+		for _, e := range s.Upcoming(maxListedWaiting, maxListedBytes) {
+			described.Waiting = append(described.Waiting, Pending{Message: messageOf(key, e.Message), Status: Status{
+				Session: key, ID: e.Id, State: Waiting, Mode: modes.Mode(e.Mode), Accepted: timeOf(e.At),
+				Cursor: formatCursor(session.Cursor{At: e.At, Chunk: e.Chunk, Seq: e.Seq}), Summarized: slices.Contains(s.Folded, e.Seq),
+			}})
+		}
+		if s.Run != nil {
+			described.Run.MessageIDs, channel = s.RunIDs(), s.Run.Lead.Route.GetChannel()
+		} else if len(described.Waiting) > 0 {
+			channel = described.Waiting[0].Message.Route.Channel
+		}
+		described.Settings = described.Override.Or(q.config.Policy.For(channel))
+		return described
+	})
 }
 
-// decodeSession reads the answer of read.session.
-func (q *Queue) decodeSession(key string, line *tokens) Session {
-	state, override, run := line.section(), line.section(), line.section()
-	s := Session{Key: key, Phase: Phase(state.next()), Since: state.time(), Lane: state.text(), Tenant: state.text()}
-	worker := state.next()
-	s.LastMessage, s.Now, s.WaitingCount, s.Cursor = state.time(), state.time(), state.int(), state.next()
-	s.Override = override.settings()
-	s.Settings = s.Override.Or(q.config.Policy.For(""))
-	if run != "" {
-		s.Run = &RunInfo{
-			Active: s.Phase == PhaseRunning, Worker: worker, Lane: s.Lane,
-			ID: run.next(), Attempt: run.int(), Fence: run.int64(), Owner: run.text(), Started: run.time(), Progress: run.time(),
-			Activity: Activity(run.text()), AcceptsSteering: run.flag(), Stopping: run.next(), Diagnostic: run.text(),
+// describe gives what a listing shows, which needs none of the session's messages.
+func (q *Queue) describe(key string, s *session.Session) Session {
+	described := Session{
+		Key: key, Phase: cmp.Or(Phase(s.Phase), PhaseIdle), Lane: s.Lane, Tenant: cmp.Or(s.Tenant, s.LastTenant),
+		Due: timeOf(s.Due), LastMessage: timeOf(s.Accepted), Now: timeOf(s.Clock), WaitingCount: s.WaitingCount(),
+		Override: s.OverrideSettings(), Cursor: formatCursor(s.End()),
+	}
+	if s.Due == 0 {
+		described.Since = timeOf(s.Since)
+	}
+	described.Settings = described.Override.Or(q.config.Policy.For(""))
+	if run := s.Run; run != nil {
+		described.Run = &RunInfo{
+			ID: q.runID(key, run.Id), Attempt: int(run.Attempt), Active: s.Phase == session.Running, Fence: run.Fence,
+			Worker: run.Holder, Lane: s.Lane, Owner: run.Lead.Owner, Started: timeOf(run.Started), Progress: timeOf(s.Progress()),
+			Activity: Activity(run.Activity), AcceptsSteering: s.AcceptsSteering(), Stopping: run.Stop, Diagnostic: run.Finding.GetClass(),
 		}
 	}
-	switch s.Phase {
-	case "reserved":
-		s.Phase = PhaseRunning
-	case PhaseDebounce, PhaseRetry:
-		s.Due, s.Since = s.Since, time.Time{}
-	}
-	return s
+	return described
 }
 
 // A SessionFilter narrows a list of sessions. Unset fields let all through.
@@ -134,45 +131,49 @@ type SessionFilter struct {
 	Prefix string
 }
 
-func (f SessionFilter) sources() ([]source, error) {
-	running, ready, delayed := hashFields("locks", ""), members("ready", false), members("timers", false)
+func (f SessionFilter) indexes() ([]store.Index, error) {
 	switch f.Phase {
 	case PhaseRunning:
-		return []source{running}, nil
+		return []store.Index{store.Locked}, nil
 	case PhaseReady:
-		return []source{ready}, nil
-	case PhaseDebounce, PhaseRetry:
-		return []source{delayed}, nil
+		return []store.Index{store.Ready}, nil
+	case PhaseDebounce:
+		return []store.Index{store.Timed, store.Ready}, nil // an arrival that restarts the wait leaves the session in its queue
+	case PhaseRetry:
+		return []store.Index{store.Timed}, nil
 	case "", PhaseIdle:
 		if f.Busy {
-			return []source{running, ready, delayed}, nil
+			return []store.Index{store.Locked, store.Ready, store.Timed}, nil
 		}
-		return []source{hashFields("sessions", escape(f.Prefix)+"*")}, nil
+		return []store.Index{store.Sessions(f.Prefix)}, nil
 	}
 	return nil, invalid("phase %.40q: use idle, debounce, retry, ready or running", f.Phase)
 }
 
-// Sessions lists the sessions of which anything is stored.
+func (f SessionFilter) passes(s Session) bool {
+	return matches(f.Phase, s.Phase) && matches(f.Lane, s.Lane) && matches(f.Tenant, s.Tenant) && (!f.Busy || s.Phase != PhaseIdle)
+}
+
+// Sessions lists the sessions of which anything is stored, but for those that were deleted.
 func (q *Queue) Sessions(ctx context.Context, filter SessionFilter, req PageRequest) (Page[Session], error) {
-	sources, err := filter.sources()
+	indexes, err := filter.indexes()
 	if err != nil {
 		return Page[Session]{}, err
 	}
 	seen := map[string]bool{}
 	return listing[Session]{
-		shards: q.shards, sources: sources, small: true,
-		read: func(token string) *op {
-			// No token starts with #, but the padding of lua/ops/setup.lua does.
-			if seen[token] || strings.HasPrefix(token, "#") || !strings.HasPrefix(unescape(token), filter.Prefix) {
+		shards: q.store.Shards, indexes: indexes,
+		begin: func(shard *store.Shard, ref store.Ref) func() (*Session, error) {
+			if seen[ref.Session] || !strings.HasPrefix(ref.Session, filter.Prefix) {
 				return nil
 			}
-			seen[token] = true
-			return shardOp("read.session", token)
-		},
-		decode: func(_ *shard, token string, a answer) (Session, bool) {
-			s := q.decodeSession(unescape(token), &a.line)
-			return s, matches(filter.Phase, s.Phase) && matches(filter.Lane, s.Lane) && matches(filter.Tenant, s.Tenant) &&
-				(!filter.Busy || s.Phase != PhaseIdle)
+			seen[ref.Session] = true
+			return shard.Reads.Begin(ctx, ref.Session, nil, func(s *session.Session) *Session {
+				if described := q.describe(ref.Session, s); !s.Deleted && filter.passes(described) {
+					return &described
+				}
+				return nil
+			})
 		},
 	}.page(ctx, req)
 }

@@ -1,15 +1,21 @@
 package redisq
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/laneq/laneq/modes"
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 // State is where a message is in its life.
@@ -27,9 +33,6 @@ const (
 	Superseded State = "superseded" // an interrupt took its place
 	Dropped    State = "dropped"    // the cap pushed it out
 )
-
-// commandState marks the record of a command, which callers see as completed.
-const commandState State = "command"
 
 // Final reports whether the state is the message's last.
 func (s State) Final() bool { return s != "" && s != Waiting && s != Running }
@@ -64,83 +67,65 @@ type Reply struct {
 	// Silent says that the agent chose to say nothing: the reply had only [WorkerConfig.SilentWord].
 	// A handler may set it in place of returning that word.
 	Silent bool
+
+	// shared keeps a large reply in memory for other readers, for as long as this one is.
+	shared *Reply
 }
 
-const silentMark = "!"
-
-func encodeReply(segments []string, data json.RawMessage, silent bool) string {
-	if silent {
-		return pack(pack(silentMark, string(data)), segments...)
-	}
-	if len(data) == 0 && len(segments) == 1 && segments[0] == "" {
-		return ""
-	}
-	return pack(pack("", string(data)), segments...)
-}
-
-func decodeReply(payload string) *Reply {
-	payload, silent := strings.CutPrefix(payload, silentMark)
-	t := tokens(payload)
-	reply := &Reply{Data: rawJSON(t.field()), Silent: silent}
-	for t != "" {
-		reply.Segments = append(reply.Segments, t.field())
-	}
+func replyOf(stored *schema.Reply) *Reply {
+	reply := &Reply{Segments: slices.Clone(stored.GetSegments()), Data: bytes.Clone(stored.GetData()), Silent: stored.GetSilent()}
 	reply.Text = strings.Join(slices.DeleteFunc(slices.Clone(reply.Segments), func(s string) bool { return s == "" }), "\n\n")
 	return reply
 }
 
-// A record is a status with what only some callers need.
-type record struct {
-	Status
-	task    string
-	command *Answer
+// runID names a run by its shard and the fence of its first attempt.
+func (q *Queue) runID(key string, run int64) string {
+	if run == 0 {
+		return ""
+	}
+	return strconv.Itoa(q.store.ShardOf(key).Index) + "-" + strconv.FormatInt(run, 10)
 }
 
-func lookupOp(session, id string) *op { return sessionOp("read.message", escape(session), escape(id)) }
-
-func decodeRecord(session, id string, a answer) (record, error) {
-	if a.err != nil {
-		return record{}, a.err
+// status fetches the reply if the record does not hold it.
+func (q *Queue) status(ctx context.Context, key, id string, r *schema.Record) (status Status, err error) {
+	status = Status{
+		Session: key, ID: id, State: State(r.State), Mode: modes.Mode(r.Mode), RunID: q.runID(key, r.Run), Attempt: int(r.Attempt),
+		Summarized: r.Summarized, Reason: r.Reason, Accepted: timeOf(r.Accepted), Finished: timeOf(r.Finished),
 	}
-	if a.line == "" {
-		return record{}, fmt.Errorf("message %q: %w", id, ErrNotFound)
+	if r.Seq != 0 {
+		status.Cursor = formatCursor(session.Cursor{At: r.Accepted, Chunk: r.Chunk, Seq: r.Seq})
 	}
-	t := a.line
-	r := record{Status: Status{Session: session, ID: id, State: State(t.next()), Cursor: t.next()}}
-	r.Mode, r.Summarized, r.task = modes.Mode(t.next()), t.flag(), t.next()
-	r.Accepted, r.Finished, r.RunID, r.Attempt, r.Reason = timeOf(r.Cursor), t.time(), t.next(), t.int(), t.text()
-	switch payload := a.attached[0]; {
-	case r.State == commandState:
-		r.State, r.Accepted = Completed, r.Finished
-		if payload != "" {
-			r.command = decodeAnswer(tokens(payload))
-			r.Reply = r.command.reply()
-		}
-	case r.State.Final() && r.RunID != "":
-		r.Reply = decodeReply(payload)
+	switch {
+	case r.Answer != nil:
+		status.Reply = &Reply{Text: r.Answer.Text, Segments: []string{r.Answer.Text}}
+	case status.State.Final() && r.Run != 0:
+		status.Reply, err = q.replies.of(ctx, key, r)
 	}
-	return r, nil
+	return status, err
 }
 
-func (q *Queue) lookup(ctx context.Context, session, id string) (record, error) {
-	if err := checkID(session, id); err != nil {
-		return record{}, err
-	}
-	o := lookupOp(session, id)
-	return decodeRecord(session, id, q.shardOf(o.session).reads.do(ctx, o))
+// beginLookup returns a function that waits for an id's record, which is nil if there is none.
+func (q *Queue) beginLookup(ctx context.Context, key, id string) func() (*schema.Record, error) {
+	return q.store.ShardOf(key).Reads.Begin(ctx, key, store.ForRecord(id), func(s *session.Session) *schema.Record { return s.Status(id) })
 }
 
 // Lookup returns a message's status, or [ErrNotFound].
 func (q *Queue) Lookup(ctx context.Context, session, id string) (Status, error) {
-	r, err := q.lookup(ctx, session, id)
-	return r.Status, err
+	if err := checkID(session, id); err != nil {
+		return Status{}, err
+	}
+	record, err := q.beginLookup(ctx, session, id)()
+	if record == nil {
+		return Status{}, cmp.Or(err, fmt.Errorf("message %q: %w", id, ErrNotFound))
+	}
+	return q.status(ctx, session, id, record)
 }
 
 // Wait returns a message's status once it is final. If ctx ends first, it
 // returns the last status that it saw, and ctx's error. Once it has seen one,
 // it rides out Redis outages.
 func (q *Queue) Wait(ctx context.Context, session, id string) (Status, error) {
-	watch := q.watchers.watch(topic{escape(session), escape(id)})
+	watch := q.watchers.watch(topic{session, id})
 	defer watch.stop()
 	var last Status
 	for {

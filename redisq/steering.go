@@ -3,10 +3,11 @@ package redisq
 import (
 	"context"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/session"
+	"github.com/laneq/laneq/redisq/internal/timing"
 )
 
 type steering struct {
@@ -17,29 +18,29 @@ type steering struct {
 
 	mu         sync.Mutex
 	taken      []Message
-	entries    map[string]string // of the taken steers, by id
-	handedBack []string
+	seqs       map[string]uint64 // of the taken steers, by id
+	handedBack []uint64
 }
 
-func (s *steering) note(messages []Message, entries []string) {
+func (s *steering) note(messages []Message, entries []*session.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.entries == nil {
-		s.entries = map[string]string{}
+	if s.seqs == nil {
+		s.seqs = map[string]uint64{}
 	}
 	s.taken = append(s.taken, messages...)
-	for i := range messages {
-		s.entries[messages[i].ID] = entries[i]
+	for _, e := range entries {
+		s.seqs[e.Id] = e.Seq
 	}
 }
 
-// close waits for any take, and returns the entries to hand back.
-func (s *steering) close() string {
+// close waits for any take, and returns the steers to hand back.
+func (s *steering) close() []uint64 {
 	s.taking.Lock()
 	defer s.taking.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return strings.Join(s.handedBack, ",")
+	return slices.Clone(s.handedBack)
 }
 
 // Steering returns a channel that gets a value when [Run.TakeSteering] may have
@@ -65,7 +66,7 @@ func (r *Run) TakeSettledSteering(ctx context.Context) ([]Message, error) {
 		if wait == 0 {
 			return messages, err
 		}
-		sleep(ctx, wait)
+		timing.Sleep(ctx, wait)
 	}
 }
 
@@ -78,33 +79,21 @@ func (r *Run) take(ctx context.Context, settle bool) (messages []Message, wait t
 	if r.ended.Load() {
 		return nil, 0, ErrFenced
 	}
+	segment := r.output.beforeTake()
 	// The answer may hold messages, so it is awaited even if ctx ends.
-	a := r.do(context.Background(), r.op("run.take", strconv.Itoa(r.output.beforeTake()), flag(settle)))
-	wait, entries := a.line.duration(), splitList(a.line.next())
-	if len(entries) == 0 {
-		return nil, wait, a.err
+	taken, err := r.step(context.Background(), nil, func(s *session.Session) session.Taken { return s.Take(segment, settle) })
+	if len(taken.Entries) == 0 {
+		return nil, durationOf(taken.Wait), err
 	}
-	if messages, entries, err = r.attached(entries, a); err != nil {
-		return nil, 0, err
-	}
-	r.steering.note(messages, entries)
+	messages = messagesOf(r.Session, taken.Entries)
+	r.steering.note(messages, taken.Entries)
 	if r.ended.Load() {
 		r.HandBack(idsOf(messages)...)
 		return nil, 0, ErrFenced
 	}
 	r.output.afterTake(messages)
-	poke(r.steering.offered) // a message in queue mode may have been left for the next boundary
+	timing.Poke(r.steering.offered) // a message in queue mode may have been left for the next boundary
 	return messages, 0, nil
-}
-
-// attached decodes the messages that came with an answer, fetching them again
-// if they were lost. It returns the entries of those that still exist.
-func (r *Run) attached(entries []string, a answer) ([]Message, []string, error) {
-	for a.repeated {
-		a = r.do(context.Background(), sessionOp("claim.fetch", r.token, strings.Join(entries, ",")))
-		entries = splitList(string(a.line))
-	}
-	return decodeMessages(r.Session, a.attached), entries, a.err
 }
 
 // Taken returns the steers that this and earlier attempts have taken, in order.
@@ -120,17 +109,20 @@ func (r *Run) HandBack(ids ...string) {
 	r.steering.mu.Lock()
 	defer r.steering.mu.Unlock()
 	for _, id := range ids {
-		if entry, taken := r.steering.entries[id]; taken {
-			r.steering.handedBack = append(r.steering.handedBack, entry)
+		if seq, taken := r.steering.seqs[id]; taken {
+			r.steering.handedBack = append(r.steering.handedBack, seq)
 		}
 	}
 }
 
 // AcceptSteering says whether messages are offered to this attempt. At first they are.
 func (r *Run) AcceptSteering(ctx context.Context, accept bool) error {
-	err := r.do(ctx, r.op("run.accept_steering", flag(accept))).err
+	_, err := r.step(ctx, nil, func(s *session.Session) bool {
+		s.AcceptSteering(accept)
+		return true
+	})
 	if accept {
-		poke(r.steering.offered)
+		timing.Poke(r.steering.offered)
 	}
 	return err
 }

@@ -171,8 +171,22 @@ func TestAnyoneMaySteerAndTheRunKeepsItsOwner(t *testing.T) {
 	r.expect(strings.Contains(steer.Input().Text, "Bo"), "the steer hides its sender: %+v", steer.Input())
 }
 
-func TestASteerDoesNotOvertakeAnEarlierMessageOfItsRoute(t *testing.T) {
-	for name, earlier := range map[string]option{"followup": as(modes.Followup), "collect": as(modes.Collect), "other scope": scope("guest")} {
+func TestASteerPassesAMessageThatCouldNotSteer(t *testing.T) {
+	for _, mode := range []modes.Mode{modes.Followup, modes.Collect} {
+		t.Run(string(mode), func(t *testing.T) {
+			r := newRig(t)
+			a := r.busy()
+			r.send("b", as(mode))
+			r.send("c")
+			a.take("c")
+			a.finish()
+			r.drain("b")
+		})
+	}
+}
+
+func TestASteerDoesNotOvertakeAnEarlierSteerOfItsRoute(t *testing.T) {
+	for name, earlier := range map[string]option{"other lane": on("other"), "other tenant": tenant("other"), "other scope": scope("guest")} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			a := r.busy()
@@ -262,7 +276,7 @@ func TestAStoppingRunTakesNoSteer(t *testing.T) {
 func TestARunIsToldWhenTheCapDropsWhatBlockedASteer(t *testing.T) {
 	r := newRig(t)
 	a := r.busy()
-	r.send("blocker", as(modes.Followup))
+	r.send("blocker", scope("guest"))
 	r.send("steer")
 	receive(r, "the signal of the steer's arrival", a.Steering())
 	a.take()

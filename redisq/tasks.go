@@ -2,7 +2,9 @@ package redisq
 
 import (
 	"context"
-	"strings"
+
+	"github.com/laneq/laneq/redisq/internal/schema"
+	"github.com/laneq/laneq/redisq/internal/store"
 )
 
 // A Task is background work: a run's child, or a message on the subagent, cron, cron-nested or nested lane.
@@ -21,35 +23,31 @@ type TaskFilter struct {
 	Parent string
 }
 
-// taskToken is "LANE,PARENT_SESSION,PARENT_RUN" for a task, and empty for any other message.
-func (m *Message) taskToken() string {
-	background := m.Lane == LaneSubagent || m.Lane == LaneCron || m.Lane == LaneCronNested || m.Lane == LaneNested
-	if !background && m.lineage.parentRun == "" {
-		return ""
-	}
-	return escapeList([]string{m.Lane, m.lineage.parentSession, m.lineage.parentRun})
+func (m *Message) isTask() bool {
+	return m.parent != nil || m.Lane == LaneSubagent || m.Lane == LaneCron || m.Lane == LaneCronNested || m.Lane == LaneNested
 }
 
-func decodeTask(token string) (lane, parentSession, parentRun string) {
-	t := tokens(token)
-	return unescape(t.upTo(",")), unescape(t.upTo(",")), unescape(t.upTo(","))
+func (f TaskFilter) passes(r *schema.Record) bool {
+	task := r.GetTask()
+	return task != nil && matches(f.State, State(r.State)) && matches(f.Lane, task.Lane) &&
+		(matches(f.Parent, task.ParentSession) || f.Parent == task.ParentRun)
 }
 
 // Tasks lists background tasks for as long as their states are kept, newest first within a shard.
 func (q *Queue) Tasks(ctx context.Context, filter TaskFilter, req PageRequest) (Page[Task], error) {
 	return listing[Task]{
-		shards: q.shards, sources: []source{members("tasks", true)},
-		read: func(name string) *op {
-			session, id, _ := strings.Cut(name, " ")
-			return lookupOp(unescape(session), unescape(id))
-		},
-		decode: func(_ *shard, name string, a answer) (Task, bool) {
-			t := tokens(name)
-			r, err := decodeRecord(t.text(), t.text(), a)
-			task := Task{Status: r.Status}
-			task.Lane, task.ParentSession, task.ParentRunID = decodeTask(r.task)
-			return task, err == nil && matches(filter.State, task.State) && matches(filter.Lane, task.Lane) &&
-				(matches(filter.Parent, task.ParentSession) || filter.Parent == task.ParentRunID)
+		shards: q.store.Shards, indexes: []store.Index{store.Tasks},
+		size: func(t *Task) int { return t.Reply.size() },
+		begin: func(_ *store.Shard, ref store.Ref) func() (*Task, error) {
+			wait := q.beginLookup(ctx, ref.Session, ref.ID)
+			return func() (*Task, error) {
+				r, err := wait()
+				if !filter.passes(r) {
+					return nil, err
+				}
+				status, err := q.status(ctx, ref.Session, ref.ID, r)
+				return &Task{Status: status, Lane: r.Task.Lane, ParentSession: r.Task.ParentSession, ParentRunID: r.Task.ParentRun}, err
+			}
 		},
 	}.page(ctx, req)
 }

@@ -4,6 +4,10 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/timing"
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 // A topic is a session's new events or, with an id, the end of one of its messages.
@@ -24,13 +28,13 @@ type watch struct {
 	rung  chan struct{}
 }
 
-func newWatchers(ctx context.Context, b *bells, channel string) *watchers {
+func newWatchers(ctx context.Context, st *store.Store, subscriber *transport.Subscriber) *watchers {
 	w := &watchers{ctx: ctx, byTopic: map[topic]map[*watch]struct{}{}}
-	w.subscribe = sync.OnceFunc(func() { b.listen(&listener{channel: channel, hear: w.hear, catchUp: w.wakeAll}) })
+	w.subscribe = sync.OnceFunc(func() { subscriber.Listen(st.EventsListener(w.hear, w.wakeAll)) })
 	return w
 }
 
-// watch starts noting a topic's bells. Call it before the first read, so that none falls between.
+// watch starts noting a topic's notices. Call it before the first read, so that none falls between.
 func (w *watchers) watch(t topic) *watch {
 	one := &watch{owner: w, topic: t, rung: make(chan struct{}, 1)}
 	w.mu.Lock()
@@ -43,19 +47,10 @@ func (w *watchers) watch(t topic) *watch {
 	return one
 }
 
-func (w *watchers) hear(payload string) {
-	ended := tokens(payload)
-	changed := tokens(ended.upTo("\n"))
+func (w *watchers) hear(key, id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for changed != "" {
-		w.wake(topic{session: changed.next()})
-	}
-	for ended != "" {
-		session := ended.next()
-		w.wake(topic{session: session})
-		w.wake(topic{session, ended.next()})
-	}
+	w.wake(topic{key, id})
 }
 
 func (w *watchers) wakeAll() {
@@ -68,7 +63,7 @@ func (w *watchers) wakeAll() {
 
 func (w *watchers) wake(t topic) {
 	for one := range w.byTopic[t] {
-		poke(one.rung)
+		timing.Poke(one.rung)
 	}
 }
 
@@ -76,7 +71,7 @@ func (w *watchers) wake(t topic) {
 func (w *watch) wait(ctx context.Context) error {
 	select {
 	case <-w.rung:
-	case <-time.After(pollInterval):
+	case <-time.After(transport.PollInterval):
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-w.owner.ctx.Done():

@@ -10,6 +10,8 @@ import (
 
 	"github.com/laneq/laneq/internal/reply"
 	"github.com/laneq/laneq/locks"
+	"github.com/laneq/laneq/redisq/internal/timing"
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 const defaultMaxFailures = 3
@@ -50,6 +52,8 @@ type WorkerConfig struct {
 	SilentWord string
 	// NoSilentWord makes that word ordinary text.
 	NoSilentWord bool
+	// Gate, if set, keeps the worker from claiming turns while it is closed.
+	Gate *Gate
 }
 
 func (c WorkerConfig) replyOptions() reply.Options {
@@ -66,6 +70,7 @@ func (c WorkerConfig) withDefaults() (WorkerConfig, error) {
 	c.RetryBackoff = cmp.Or(c.RetryBackoff, time.Second)
 	c.DeltaInterval = cmp.Or(c.DeltaInterval, 50*time.Millisecond)
 	c.MaxFailures = cmp.Or(c.MaxFailures, defaultMaxFailures)
+	c.Gate = cmp.Or(c.Gate, new(Gate))
 	if min(c.Concurrency, c.MaxFailures) < 0 || min(c.ShutdownGrace, c.AbortGrace, c.RetryBackoff, c.DeltaInterval) < 0 {
 		return c, invalid("worker settings: a field is negative")
 	}
@@ -97,21 +102,22 @@ func (q *Queue) Work(ctx context.Context, cfg WorkerConfig, handler Handler) err
 	if handler == nil {
 		return invalid("handler: it is nil")
 	}
-	started := time.Now()
+	started, hadOutage := time.Now(), false
 	for failures := 0; ctx.Err() == nil; failures++ {
 		lease, err := q.obtainLease(ctx, cfg.Lease)
 		if err == nil {
 			failures = 0
-			err = newWorker(ctx, q, cfg, handler, lease, started).serve(ctx)
+			err = newWorker(ctx, q, cfg, handler, lease, started, hadOutage).serve(ctx)
 		}
+		hadOutage = true
 		switch {
 		case q.ctx.Err() != nil:
 			return ErrClosed
-		case errors.Is(err, errFormat):
+		case errors.Is(err, transport.ErrFormat):
 			return err
 		case ctx.Err() == nil:
 			q.config.Logger.Warn("worker has no lease; trying for a new one", "worker", cfg.Name, "error", err)
-			sleep(ctx, backoff(10*time.Millisecond, locks.RenewalInterval(cfg.Lease), failures))
+			timing.Sleep(ctx, timing.Backoff(10*time.Millisecond, locks.RenewalInterval(cfg.Lease), failures))
 		}
 	}
 	return nil
@@ -125,14 +131,9 @@ func (q *Queue) obtainLease(ctx context.Context, ttl time.Duration) (*locks.Leas
 	}
 	obtained := make(chan result)
 	go func() {
-		var r result
-		for _, s := range q.shards {
-			if r.err == nil {
-				r.err = s.setUp(ctx, false)
-			}
-		}
+		r := result{err: q.setUp(ctx, false)}
 		if r.err == nil {
-			r.lease, r.err = locks.Obtain(ctx, q.rdb, ttl, q.leaseKeys)
+			r.lease, r.err = locks.Obtain(ctx, q.rdb, ttl, q.store.LeaseKeys)
 		}
 		select {
 		case obtained <- r:
@@ -148,11 +149,4 @@ func (q *Queue) obtainLease(ctx context.Context, ttl time.Duration) (*locks.Leas
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-func (q *Queue) leaseKeys(token string) (keys []string) {
-	for _, s := range q.shards {
-		keys = append(keys, s.keys.lease(token))
-	}
-	return keys
 }

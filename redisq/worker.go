@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/laneq/laneq/locks"
+	"github.com/laneq/laneq/redisq/internal/slots"
+	"github.com/laneq/laneq/redisq/internal/store"
+	"github.com/laneq/laneq/redisq/internal/timing"
 )
 
 const (
@@ -27,22 +32,31 @@ type worker struct {
 	// ctx is the parent of every handler's. It ends with ErrFenced when the lease does.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	links  []*link
-	claims *claims
+	shards []*shardWorker
+	slots  *slots.Pool
+	// forgivesUntil is when runs that it recovers begin to count as failures. Leases that ran out in an outage prove nothing against them.
+	forgivesUntil time.Time
 	// handingBack is set once the grace period is over.
 	handingBack atomic.Bool
 
 	mu   sync.Mutex
-	runs map[string]*Run // by session token
+	runs map[string]*Run // by session
 }
 
-func newWorker(ctx context.Context, q *Queue, cfg WorkerConfig, handler Handler, lease *locks.Lease, started time.Time) *worker {
+func newWorker(ctx context.Context, q *Queue, cfg WorkerConfig, handler Handler, lease *locks.Lease, started time.Time, afterOutage bool) *worker {
 	w := &worker{queue: q, config: cfg, handler: handler, lease: lease, started: started, runs: map[string]*Run{}}
 	w.ctx, w.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	w.claims = newClaims(w)
-	for _, s := range q.shards {
-		w.links = append(w.links, newLink(w, s))
+	if afterOutage {
+		w.forgivesUntil = time.Now().Add(2 * cfg.Lease)
 	}
+	var callers []*store.Caller
+	for _, s := range q.store.Shards {
+		sw := newShardWorker(w, s)
+		w.shards, callers = append(w.shards, sw), append(callers, sw.caller)
+	}
+	w.slots = slots.NewPool(w.ctx, slots.Config{
+		Store: q.store, Callers: callers, Lanes: cfg.Lanes, Concurrency: cfg.Concurrency, MayClaim: cfg.Gate.IsOpen, Begin: w.begin,
+	})
 	return w
 }
 
@@ -58,13 +72,16 @@ func (w *worker) serve(ctx context.Context) error {
 	defer context.AfterFunc(w.lease.Context(), func() { w.fence(locks.ErrLeaseLost) })()
 	defer context.AfterFunc(w.queue.ctx, func() { w.fence(ErrClosed) })()
 	var loops sync.WaitGroup
-	for _, l := range w.links {
-		go func() { w.fence(l.pipe.run(w.ctx)) }()
-		loops.Go(l.doChores)
+	for _, sw := range w.shards {
+		go func() { w.fence(sw.caller.Run(w.ctx)) }()
+		loops.Go(func() { w.repeat("firing timers", sw.timers, sw.fireTimers) })
+		loops.Go(func() { w.repeat("removing what has expired", sw.expiry, sw.expire) })
+		loops.Go(func() { w.repeat("recovering a worker", sw.recovery, sw.recoverOverdue) })
 	}
-	defer w.queue.bells.listen(&listener{channel: workChannel(w.queue.config.Namespace), hear: w.hear, catchUp: w.pulse})()
-	w.pulse()
-	stopPulses := every(locks.RenewalInterval(w.config.Lease), w.pulse)
+	defer w.queue.subscriber.Listen(w.queue.store.WorkListener(w.notices()))()
+	defer w.config.Gate.wakes(w)()
+	w.heartbeat()
+	stopHeartbeats := timing.Every(locks.RenewalInterval(w.config.Lease), w.heartbeat)
 
 	var lost error
 	select {
@@ -73,7 +90,7 @@ func (w *worker) serve(ctx context.Context) error {
 	case <-ctx.Done():
 		w.drain()
 	}
-	stopPulses()
+	stopHeartbeats()
 	w.fence(ErrShutdown)
 	w.lease.Abandon()
 	loops.Wait()
@@ -85,29 +102,29 @@ func (w *worker) serve(ctx context.Context) error {
 
 // drain ends the worker's runs: by themselves, by their contexts, and at last without their handlers.
 func (w *worker) drain() {
-	w.claims.drain()
-	w.pulse()
-	if w.claims.waitIdle(w.config.ShutdownGrace) {
+	w.slots.Drain()
+	w.heartbeat()
+	if w.slots.WaitIdle(w.config.ShutdownGrace) {
 		return
 	}
 	w.handingBack.Store(true)
 	for _, r := range w.activeRuns() {
 		r.stop(ErrShutdown)
 	}
-	if w.claims.waitIdle(windDown) {
+	if w.slots.WaitIdle(windDown) {
 		return
 	}
 	for _, r := range w.activeRuns() {
 		go r.end(Reply{}, ErrShutdown)
 	}
-	w.claims.waitIdle(lastCalls)
+	w.slots.WaitIdle(lastCalls)
 }
 
 // signOff removes the worker from Redis, so that nobody has to wait for its lease to run out.
 func (w *worker) signOff() {
 	ctx, cancel := context.WithTimeout(context.Background(), lastCalls)
 	defer cancel()
-	waitUpTo(lastCalls, func() {
+	timing.WaitUpTo(lastCalls, func() {
 		if err := w.queue.recoverWorker(ctx, w.lease.Token(), w.config.MaxFailures); err != nil {
 			w.queue.config.Logger.Warn("worker could not sign off; its lease will run out", "worker", w.config.Name, "error", err)
 		}
@@ -117,40 +134,45 @@ func (w *worker) signOff() {
 func (w *worker) activeRuns() []*Run {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	runs := make([]*Run, 0, len(w.runs))
-	for _, r := range w.runs {
-		runs = append(runs, r)
-	}
-	return runs
+	return slices.Collect(maps.Values(w.runs))
 }
 
-func (w *worker) pulse() {
-	for _, l := range w.links {
-		l.want(needPulse | needTick | needSignals)
-	}
+func (w *worker) run(key string) *Run {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.runs[key]
 }
 
-// hear acts on the notices of lua/bell.lua.
-func (w *worker) hear(payload string) {
-	notices := tokens(payload)
-	index := int(number(notices.upTo("\n")))
-	if index >= len(w.links) {
-		return // a queue of the same name in another database
-	}
-	for l := w.links[index]; notices != ""; {
-		switch notice := tokens(notices.upTo("\n")); notice.next() {
-		case "ready":
-			w.claims.noteReady(notice.next(), index, notice.int(), splitList(notice.next()))
-		case "room":
-			w.claims.noteRoom(notice.next())
-		case "due":
-			l.tickAlarm.within(notice.duration())
-		case "orphans":
-			poke(l.chores)
-		case "signal":
-			if notice.next() == w.lease.Token() {
-				l.want(needSignals)
+func (w *worker) notices() store.Notices {
+	return store.Notices{
+		Ready: w.slots.NoteReady, Room: w.slots.NoteRoom, CatchUp: w.heartbeat,
+		Due: func(shard int, in time.Duration) { w.shards[shard].nextTimer.Within(in) },
+		Signal: func(shard int, holder, key string) {
+			if holder == w.lease.Token() {
+				w.shards[shard].inspect(key)
 			}
+		},
+	}
+}
+
+// repeat does a chore whenever it is woken, for as long as there is more of it. Every worker does each, and doing one twice is harmless.
+func (w *worker) repeat(what string, wake chan struct{}, chore func(context.Context) (more bool, err error)) {
+	for {
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-wake:
 		}
+		if more, err := chore(w.ctx); err != nil && w.ctx.Err() == nil {
+			w.queue.config.Logger.Warn(what+" failed; it will be tried again", "worker", w.config.Name, "error", err)
+		} else if more {
+			timing.Poke(wake)
+		}
+	}
+}
+
+func (w *worker) logFailure(key string, err error) {
+	if err != nil && w.ctx.Err() == nil && !errors.Is(err, ErrFenced) {
+		w.queue.config.Logger.Error("a change to a session failed", "worker", w.config.Name, "session", key, "error", err)
 	}
 }

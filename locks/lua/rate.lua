@@ -5,15 +5,8 @@ local rate = {}
 -- Starts this close together, as a share of the period, are counted as one group at the later time.
 local GRAIN = 1 / 32
 
-local function is_limited(lane)
-  return lane.configured and lane.configured.starts
-end
-
 -- Returns how many starts are allowed now, and the milliseconds until that next rises.
 function rate.allowance(lane, now)
-  if not is_limited(lane) then
-    return math.huge
-  end
   local left, period, recent = lane.configured.starts, lane.configured.per, lane.recent or {}
   while recent[1] and recent[1][1] + period <= now do
     table.remove(recent, 1)
@@ -25,9 +18,6 @@ function rate.allowance(lane, now)
 end
 
 function rate.spend(lane, now, count)
-  if not is_limited(lane) then
-    return
-  end
   lane.recent = lane.recent or {}
   local last, grain = lane.recent[#lane.recent], math.max(math.floor(lane.configured.per * GRAIN), 1)
   if last and math.floor(last[1] / grain) == math.floor(now / grain) then

@@ -1,45 +1,54 @@
--- Session locks. They have no expiry of their own: each lasts as long as its worker's lease.
+-- Session locks. They have no expiry of their own: each lasts as long as its holder's lease.
 --
--- A session's state names its worker, which is what the fence checks. The hash at keys.locks is an index of the
--- locked sessions, so that a dead worker's can be found. `session.indexed` is what that is taken to have.
-return function(keys, write, delete)
-  local locks = {}
+-- A session's head names its holder. The hash "locks" is an index of the locked sessions, so that a dead worker's can
+-- be found, and "signals:HOLDER" has those that someone else has changed.
+local call = require('call')
+local heads = require('heads')
 
-  function locks.acquire(session, worker)
-    session.phase, session.worker = 'reserved', worker
-  end
+local index = call.prefix .. 'locks'
 
-  function locks.release(session)
-    session.phase, session.worker = 'idle', ''
-  end
+local locks = {}
 
-  -- Brings the index up to date. A lock that was released and taken again within a call needs nothing.
-  function locks.index(session)
-    if session.worker ~= '' then
-      write(session.name, session.worker)
-    else
-      delete(session.name)
-    end
-    session.indexed = session.worker
-  end
+local list = call.gather('HSET', index)
+local unlist, flush_unlisted = call.gather('HDEL', index)
 
-  -- Has the index rewritten, whatever it is taken to have.
-  function locks.reconcile(session)
-    session.indexed = false
-  end
-
-  function locks.is_misindexed(session)
-    return session.indexed and (redis.call('HGET', keys.locks, session.name) or '') ~= session.indexed
-  end
-
-  -- Returns the next cursor and a page of the sessions that a worker holds.
-  function locks.held_by(worker, cursor)
-    local page, names = redis.call('HSCAN', keys.locks, cursor, 'COUNT', 256), {}
-    for i = 1, #page[2], 2 do
-      names[#names + 1] = page[2][i + 1] == worker and page[2][i] or nil
-    end
-    return page[1], names
-  end
-
-  return locks
+-- Returns the head, locked by the caller.
+function locks.acquire(session, head)
+  flush_unlisted() -- this call may have released the same lock
+  list(session, call.caller)
+  return heads.retag(head, heads.CLAIMED, call.caller)
 end
+
+-- Tells a holder to look at a session. The signal is stored, in case its notice is lost.
+function locks.signal(holder, session)
+  redis.call('SADD', call.prefix .. 'signals:' .. holder, session)
+  call.notify('signal ' .. holder .. ' ' .. session)
+end
+
+function locks.after_commit(session, holder, is_still_locked)
+  if not is_still_locked then
+    unlist(session)
+  end
+  if holder ~= call.caller then
+    locks.signal(holder, session)
+  end
+end
+
+function locks.take_signals(holder, count)
+  return redis.call('SPOP', call.prefix .. 'signals:' .. holder, count)
+end
+
+function locks.forget_holder(holder)
+  redis.call('UNLINK', call.prefix .. 'signals:' .. holder)
+end
+
+-- Has the index name a holder, or none, whatever it did.
+function locks.reindex(session, holder)
+  if holder ~= '' then
+    redis.call('HSET', index, session, holder)
+  else
+    redis.call('HDEL', index, session)
+  end
+end
+
+return locks

@@ -1,0 +1,84 @@
+-- Gives ready sessions to the calling worker. Each is locked and stamped with the time, and Go works out its turn.
+local call = require('call')
+local heads = require('heads')
+local locks = require('session_lock')
+local queues = require('queues')
+
+local byte, char, sub, format = string.byte, string.char, string.sub, string.format
+
+local claims = {}
+
+-- A turn needs its own message and, to schedule the next, the one after it.
+local OLDEST = 2
+-- Entries that no longer count are dropped for at most this many rounds.
+local MAX_ROUNDS = 4
+
+local micros = call.micros
+
+local function lock(name, head)
+  micros = micros + 1
+  head = locks.acquire(name, head) .. format('%d', micros) .. char(48 + byte(head))
+  heads.set(name, head)
+  if call.has_room() then
+    heads.attach(name, head, OLDEST)
+  end
+end
+
+-- Returns the sessions that it has locked, and how many more the caller could have had.
+local function serve(lane_name, count, rules, only_vital)
+  local lane, claimed, any_left, passed_over = queues.lane(lane_name), {}, true, false
+  for _ = 1, MAX_ROUNDS do
+    if #claimed == count or lane.ready == 0 or not any_left or passed_over then
+      break
+    end
+    local names, entries, origins = {}, {}, {}
+    any_left = (only_vital and queues.pop_vital or queues.pop)(lane, count - #claimed, function(entry, queue)
+      local i = #names + 1
+      names[i], entries[i], origins[i] = sub(entry, 13), entry, queue
+    end)
+    heads.fetch(names, 1, #names)
+    for i, name in ipairs(names) do
+      local head = heads.known[name]
+      if #head >= heads.FRONT and byte(head, 3) == heads.READY and heads.tag(head) == sub(entries[i], 1, 12) then
+        lane.ready = lane.ready - 1
+        if byte(head, 17) <= rules then
+          claimed[#claimed + 1] = name
+          lock(name, head)
+        else -- it is left for a newer worker, who has heard of it already
+          local had_news = lane.has_news
+          queues.add(lane_name, origins[i], entries[i])
+          passed_over, lane.has_news = true, had_news
+        end
+      end
+    end
+    -- The queues overrule the count, which damage can have put off.
+    lane.ready = (any_left or passed_over) and math.max(lane.ready, 1) or only_vital and math.max(lane.ready, 0) or 0
+  end
+  return claimed, any_left and not (passed_over and #claimed == 0) and lane.ready or 0
+end
+
+local refills = {}
+
+-- Returns the slot of a run that a commit has just ended, for this call's claim to use again.
+function claims.refill(lane)
+  refills[lane] = (refills[lane] or 0) + 1
+end
+
+-- Trades slots as semaphore.trade does and claims turns for them, where the lane's home is the only shard.
+-- Answers "READY WAIT REFILLED SESSION...", with each session's head attached.
+function claims.turns(lane, rules, only_vital, wanted, freed, unused, may_refill)
+  local semaphore, refilled = require('semaphore'), refills[lane] or 0
+  semaphore.release(lane, freed + refilled, unused + 0)
+  local count = math.min(wanted + may_refill * refilled, (semaphore.room(lane)))
+  local claimed, ready = serve(lane, count, rules + 0, only_vital == '1')
+  semaphore.acquire(lane, #claimed)
+  return format('%d %d %d ', ready, select(2, semaphore.room(lane)), refilled) .. table.concat(claimed, ' ')
+end
+
+-- The same, with slots that the worker already has from the lane's home.
+function claims.prepaid(lane, rules, only_vital, wanted)
+  local claimed, ready = serve(lane, wanted + 0, rules + 0, only_vital == '1')
+  return format('%d 0 0 ', ready) .. table.concat(claimed, ' ')
+end
+
+return claims

@@ -1,0 +1,97 @@
+-- Runs one batch on one shard, atomically and at most once.
+--
+-- A batch is a list of commands. "file.function" is an operation, which gives one line of the answer. It also decides
+-- whether the commands up to the next operation are run as its writes, run as its reads, or skipped. Those are plain
+-- Redis commands, or "+file.function".
+--
+-- The reply is the call's number and its answers, the time, the fleet's settings if the caller's are stale, and the
+-- results of reads (see call.lua). A repeated call gets the same answers, and no results.
+local call = require('call')
+
+local redis, ARGV, unpack, byte = redis, ARGV, unpack, string.byte
+
+local operations, effects = {}, {}
+
+local function resolve(verb)
+  local plus, file, name = string.match(verb, '^(%+?)([%a_]+)%.([%a_]+)$')
+  local handler = file and require(file)[name]
+  operations[verb], effects[verb] = plus == '' and handler, plus == '+' and handler
+  return operations[verb]
+end
+
+local function run_batch()
+  local answers, count, shape, at = { call.sequence }, 1, call.shape, call.first_command
+  for i = 1, #shape do
+    local verb, last = ARGV[at], at + byte(shape, i) - 1
+    local operation = operations[verb]
+    if operation == nil then
+      operation = resolve(verb)
+    end
+    if operation then
+      call.mode, call.operation = false, count
+      count = count + 1
+      answers[count] = operation(unpack(ARGV, at + 1, last)) or ''
+    elseif call.mode then
+      local effect, result = effects[verb]
+      if effect then
+        result = effect(unpack(ARGV, at + 1, last))
+      else
+        result = redis.pcall(unpack(ARGV, at, last))
+      end
+      if call.mode == 'read' then
+        call.attach(result)
+      elseif call.failed(result) then
+        answers[count] = 'damaged ' .. result.err
+      end
+    end
+    at = last + 1
+  end
+  call.finish()
+  return table.concat(answers, '\n')
+end
+
+local function remember(memory)
+  if call.kind == 'work' then -- a worker's memory must not be evicted; it goes when the worker is retired
+    redis.call('SET', call.memory_key, memory)
+  else
+    redis.call('SET', call.memory_key, memory, 'PX', call.memory_ms)
+  end
+end
+
+-- Out of memory, Redis judges a script by its first write. Only sends open with one that can be refused.
+local function recall()
+  if call.kind == 'send' then
+    return redis.call('GETSET', call.memory_key, '') or ''
+  end
+  return redis.call('GETDEL', call.memory_key) or ''
+end
+
+local ledger = redis.call('HMGET', KEYS[1], 'format', 'migrating', 'settings_version')
+if call.kind ~= 'setup' and (ledger[1] ~= call.format or ledger[2]) then
+  return redis.error_reply(ledger[2] and 'MIGRATING shard' or ledger[1] and 'FORMAT ' .. ledger[1] or 'EMPTY shard')
+elseif call.kind == 'work' and not require('lease').admits(call.caller, call.sequence == '1') then
+  return redis.error_reply('FENCED the lease has run out')
+end
+local reply = call.reply
+call.stale = (ledger[3] or '') ~= call.settings_version
+if call.stale then
+  reply[3], reply[4] = ledger[3] or '', redis.call('HGET', KEYS[1], 'settings') or ''
+end
+
+if call.kind == 'read' then
+  reply[1] = run_batch()
+  return reply
+end
+local memory = recall()
+if call.kind == 'replicated-read' or call.kind == 'setup' then
+  remember('') -- WAIT covers only what precedes this connection's last write
+  reply[1] = run_batch()
+  return reply
+end
+local step = call.sequence - (string.match(memory, '^%d+') or 0)
+if step > 1 and call.kind == 'work' then
+  return redis.error_reply('FENCED Redis has lost writes that it acknowledged')
+end
+reply[1] = step > 0 and run_batch() or memory
+remember(reply[1])
+return reply

@@ -1,0 +1,147 @@
+-- The ready queues: the sessions that lack only a slot.
+--
+--   ready:LANE/QUEUE   a list of entries, each a ticket and a session. There is one queue per tenant, and FIRST
+--   queues:LANE        the lane's queues that have entries, scored by when they were last served
+--   vital:LANE         a second entry for each session that may start when Redis is short of memory
+--   ready              a hash of each lane's count
+--
+-- An entry counts only while its session's head has the same ticket.
+local call = require('call')
+
+local redis, prefix, byte = redis, call.prefix, string.byte
+
+local queues = {}
+
+local FIRST, VITAL = '!', byte('+')
+-- Workers know of a lane with this many ready already.
+local ANNOUNCED = 64
+local LONG, MAX_SEARCH = 256, 1000
+
+local lanes = {}
+
+local function lane_of(name)
+  if not lanes[name] then
+    local ready = tonumber(redis.call('HGET', prefix .. 'ready', name) or 0)
+    lanes[name] = { name = name, ready = ready, stored = ready, has_news = false, added = {} }
+  end
+  return lanes[name]
+end
+queues.lane = lane_of
+
+local function queue_key(lane, queue)
+  return prefix .. 'ready:' .. lane .. '/' .. queue
+end
+
+local function flush(lane)
+  for queue, entries in pairs(lane.added) do
+    redis.call('RPUSH', queue_key(lane.name, queue), unpack(entries))
+    redis.call('ZADD', prefix .. 'queues:' .. lane.name, 'NX', queue == FIRST and 0 or call.micros, queue)
+    lane.added[queue] = nil
+  end
+end
+
+function queues.is_long(lane)
+  return lane_of(lane).ready >= LONG
+end
+
+function queues.add(name, queue, entry)
+  local lane, is_vital = lanes[name] or lane_of(name), byte(entry) == VITAL
+  local entries = lane.added[queue] or {}
+  entries[#entries + 1], lane.added[queue] = entry, entries
+  lane.ready, lane.has_news = lane.ready + 1, lane.has_news or is_vital or lane.ready < ANNOUNCED
+  if is_vital then
+    redis.call('RPUSH', prefix .. 'vital:' .. name, entry)
+  end
+end
+
+-- An entry that is far from both ends is left for a claim to drop.
+local function unlist(key, entry)
+  if redis.call('LPOS', key, entry, 'RANK', '-1', 'MAXLEN', MAX_SEARCH) then
+    redis.call('LREM', key, '-1', entry)
+  elseif redis.call('LPOS', key, entry, 'MAXLEN', MAX_SEARCH) then
+    redis.call('LREM', key, '1', entry)
+  end
+end
+
+function queues.remove(name, queue, entry)
+  local lane, key = lane_of(name), queue_key(name, queue)
+  flush(lane)
+  unlist(key, entry)
+  if redis.call('EXISTS', key) == 0 then
+    redis.call('ZREM', prefix .. 'queues:' .. name, queue)
+  end
+  if byte(entry) == VITAL then
+    unlist(prefix .. 'vital:' .. name, entry)
+  end
+  lane.ready = math.max(lane.ready - 1, 0)
+end
+
+-- Takes up to `count` entries, in equal shares from the queues that have waited longest. Calls `take` with each one
+-- and its queue, and returns whether any is left.
+function queues.pop(lane, count, take)
+  flush(lane)
+  local rotation = prefix .. 'queues:' .. lane.name
+  local names = redis.call('ZRANGE', rotation, '0', count)
+  local sharing, any_left = math.min(#names, count), false
+  for i, queue in ipairs(names) do
+    if count == 0 or i > sharing then
+      return true
+    end
+    local key, share = queue_key(lane.name, queue), queue == FIRST and count or math.ceil(count / (sharing - i + 1))
+    local entries = redis.call('LPOP', key, share) or {}
+    for _, entry in ipairs(entries) do
+      if byte(entry) == VITAL then
+        unlist(prefix .. 'vital:' .. lane.name, entry)
+      end
+      take(entry, queue)
+    end
+    count = count - #entries
+    if #entries < share or redis.call('EXISTS', key) == 0 then
+      redis.call('ZREM', rotation, queue)
+    else
+      any_left = true
+      if names[2] and queue ~= FIRST then
+        redis.call('ZADD', rotation, call.micros + i, queue)
+      end
+    end
+  end
+  return any_left
+end
+
+-- The same, of the vital entries alone. Their first entries stay behind, and no longer count.
+function queues.pop_vital(lane, count, take)
+  local entries = redis.call('LPOP', prefix .. 'vital:' .. lane.name, count) or {}
+  for _, entry in ipairs(entries) do
+    take(entry, FIRST)
+  end
+  return #entries == count
+end
+
+-- Gives "1" unless an entry has been lost. It may be further back than a search goes.
+function queues.has(lane, queue, entry)
+  local key = queue_key(lane, queue)
+  return redis.call('ZSCORE', prefix .. 'queues:' .. lane, queue)
+    and (redis.call('LLEN', key) > MAX_SEARCH or redis.call('LPOS', key, entry)) and '1'
+end
+
+-- Gives the entry that will be served next.
+function queues.peek(lane)
+  local queue = redis.call('ZRANGE', prefix .. 'queues:' .. lane, '0', '0')[1]
+  return queue and redis.call('LINDEX', queue_key(lane, queue), '0')
+end
+
+call.at_end(function()
+  for name, lane in pairs(lanes) do
+    flush(lane)
+    if lane.ready == 0 and lane.stored ~= 0 then
+      redis.call('HDEL', prefix .. 'ready', name)
+    elseif lane.ready ~= lane.stored then
+      redis.call('HSET', prefix .. 'ready', name, lane.ready)
+    end
+    if lane.has_news and lane.ready > 0 then
+      call.notify(string.format('ready %s %d', name, lane.ready))
+    end
+  end
+end)
+
+return queues

@@ -1,0 +1,23 @@
+-- Prepares a shard, and stores the settings that the whole fleet shares.
+local call = require('call')
+
+local setup = {}
+
+-- Answers with the stored format, making it the caller's if there is none.
+function setup.shard()
+  redis.call('HSETNX', KEYS[1], 'format', call.format)
+  local format = redis.call('HGET', KEYS[1], 'format')
+  call.mode = format == call.format and 'write'
+  return format
+end
+
+-- Replaces the settings, unless they have changed since the caller read them.
+function setup.configure(expected_version, version, settings)
+  if (redis.call('HGET', KEYS[1], 'settings_version') or '') ~= expected_version then
+    return 'moved'
+  end
+  redis.call('HSET', KEYS[1], 'settings_version', version, 'settings', settings)
+  call.mode = 'write'
+end
+
+return setup

@@ -1,0 +1,74 @@
+-- A worker's presence on a shard, its timers, and its retirement.
+local call = require('call')
+local lease = require('lease')
+
+local prefix, format = call.prefix, string.format
+
+local workers = {}
+
+local PAGE = 128
+
+-- Returns the milliseconds until the lowest score in a sorted set, at least 1, or 0 if it has none.
+local function time_to_first(key, from)
+  local first = redis.call('ZRANGEBYSCORE', key, from, '+inf', 'WITHSCORES', 'LIMIT', '0', '1')[2]
+  return first and math.max(first - call.now, 1) or 0
+end
+
+local function due(key)
+  return redis.call('ZRANGEBYSCORE', key, '-inf', call.now_text, 'LIMIT', '0', PAGE)
+end
+
+-- Extends the caller's lease. Answers with sections parted by tabs: the milliseconds to the next lease's end, timer and
+-- expiry; the overdue workers; "LANE READY" for each lane; and a page of the caller's signals.
+function workers.heartbeat(lease_ms, profile)
+  lease.extend(call.caller, lease_ms)
+  redis.call('HSET', prefix .. 'profiles', call.caller, profile)
+  local expiry = redis.call('HEXISTS', KEYS[1], 'rescan') == 1 and 1 or time_to_first(prefix .. 'expiry', '-inf')
+  return table.concat({
+    format('%d %d %d', time_to_first(lease.index, '(' .. call.now_text), time_to_first(prefix .. 'timers', '-inf'), expiry),
+    table.concat(due(lease.index), ' '),
+    table.concat(redis.call('HGETALL', prefix .. 'ready'), ' '),
+    table.concat(require('session_lock').take_signals(call.caller, PAGE), ' '),
+  }, '\t')
+end
+
+-- Hands out the sessions that are due in "timers" or "expiry", and puts them off so that no other worker takes them too.
+-- Answers "MS_TO_NEXT SESSION...".
+function workers.due(index, put_off_ms)
+  local key = prefix .. index
+  local names, later = due(key), format('%d', call.now + put_off_ms)
+  local put_off, flush = call.gather('ZADD', key)
+  for _, name in ipairs(names) do
+    put_off(later, name)
+  end
+  flush()
+  return format('%d ', time_to_first(key, '-inf')) .. table.concat(names, ' ')
+end
+
+-- After a retention was shortened, makes another page of the sessions due to expire. Answers "more" until all are.
+function workers.rescan()
+  local cursor = redis.call('HGET', KEYS[1], 'rescan')
+  if cursor then
+    local page, make_due = redis.call('ZSCAN', prefix .. 'expiry', cursor, 'COUNT', PAGE), call.gather('ZADD', prefix .. 'expiry')
+    for i = 1, #page[2], 2 do
+      make_due('0', page[2][i])
+    end
+    if page[1] == '0' then
+      redis.call('HDEL', KEYS[1], 'rescan')
+    else
+      redis.call('HSET', KEYS[1], 'rescan', page[1])
+      return 'more'
+    end
+  end
+end
+
+-- Forgets a revoked worker whose sessions have been recovered, and frees its slots.
+function workers.retire(token)
+  require('semaphore').release_all(token)
+  require('session_lock').forget_holder(token)
+  redis.call('DEL', prefix .. 'call:' .. token)
+  redis.call('HDEL', prefix .. 'profiles', token)
+  lease.forget(token)
+end
+
+return workers
