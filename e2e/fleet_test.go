@@ -160,10 +160,12 @@ func TestASteeredRunSurvivesTheDeathOfItsWorker(t *testing.T) {
 	messages := []client.Message{near.send(session, inputOf(people[1]))}
 	call := f.nextCall()
 	want := []string{heard(people[0]), "assistant: Hará sol.", heard(people[1]), "assistant: 晴れです。"}
+	var steers []string
 	for _, line := range people[2:] {
 		messages = append(messages, far.send(session, inputOf(line)))
-		want = append(want, heard(line))
+		steers = append(steers, modes.Attribute(line))
 	}
+	want = append(want, "user: "+strings.Join(steers, "\n\n"))
 	f.answer(call, "晴れです。")
 	call = f.nextCall()
 	equal(t, "the next call", call.Transcript(), want...)
