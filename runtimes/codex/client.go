@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/laneq/laneq/runtimes/internal/agent"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 // client speaks the app-server protocol for one turn.
@@ -18,6 +19,7 @@ type client struct {
 
 	threadID string
 	turnID   string // of the latest turn/started
+	lastItem string // the type of the item that was completed last
 	calls    int    // the id of the latest request
 	response *message
 	usage    usageWindows
@@ -106,6 +108,9 @@ func (c *client) openThread() error {
 		method, params["threadId"], params["excludeTurns"] = "thread/resume", c.threadID, true
 	}
 	result, err := c.call(method, params)
+	if _, refused := errors.AsType[*refusal](err); refused && method == "thread/resume" {
+		return reason.Refused.Because(err) // so that the session can go on in a new thread
+	}
 	if err != nil {
 		return err
 	}

@@ -81,18 +81,23 @@ func (c *client) notice(method string, n notification) {
 			c.retrying(n.Error)
 		}
 	case "turn/completed":
-		if n.Turn.Status != "completed" {
-			c.turn.End(c.failure(n.Turn))
-			return
-		}
-		if c.kind == compact {
-			c.turn.Said(compactedReply)
-		}
-		c.turn.End(nil)
+		c.turn.End(c.outcome(n.Turn))
 	}
 }
 
+func (c *client) outcome(turn turnState) error {
+	switch {
+	case turn.Error.isCut() && c.lastItem == "agentMessage" && c.turn.MarkCut():
+	case turn.Status != "completed":
+		return c.failure(turn)
+	case c.kind == compact:
+		c.turn.Said(compactedReply)
+	}
+	return nil
+}
+
 func (c *client) completed(i item) {
+	c.lastItem = i.Type
 	switch {
 	case i.Type == "userMessage":
 		c.turn.Entered(i.ClientID, "")

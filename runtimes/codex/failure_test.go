@@ -1,8 +1,10 @@
 package codex_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -97,5 +99,69 @@ func TestOnlyARetryAfterStreamedTextCostsANewAttempt(t *testing.T) {
 	const want = "one\n\ntwo\n\nthree"
 	if status := s.Ends("A", redisq.Completed); status.Reply.Text != want || !slices.Equal(s.Streamed(), []string{want}) {
 		t.Errorf("reply %+v; readers are left with %q", status.Reply, s.Streamed())
+	}
+}
+
+func TestAFailedTurnHasAStableReason(t *testing.T) {
+	for want, c := range map[string]struct{ info, message string }{
+		"content_filter": {`"cyberPolicy"`, "no"},
+		"quota_exceeded": {`"projectSpendLimitExceeded"`, "no"},
+		"unauthorized":   {`{"httpConnectionFailed":{"httpStatusCode":401}}`, "no"},
+		"unavailable":    {`{"httpConnectionFailed":{"httpStatusCode":null}}`, "no"},
+		"output_limit":   {`"other"`, "Incomplete response returned, reason: max_output_tokens"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := start(t, codex.Config{})
+			s.Say("A")
+			s.prompted("thread/start", "A").fail(c.info, c.message)
+			if status := s.Ends("A", redisq.Failed); status.Reason != want || status.Attempt != 1 {
+				t.Errorf("%+v", status)
+			}
+		})
+	}
+}
+
+func TestAnAnswerThatWasCutSaysSo(t *testing.T) {
+	s := start(t, codex.Config{})
+	s.Say("A")
+	p := s.prompted("thread/start", "A")
+	p.notify("item/completed", `"item":{"type":"agentMessage","text":"half o"}`)
+	p.fail(`"other"`, "Incomplete response returned, reason: max_output_tokens")
+	if reply := s.Ends("A", redisq.Completed).Reply; reply.Text != "half o\n\n[The answer was cut off at the model's length limit.]" {
+		t.Errorf("reply %+v", reply)
+	}
+}
+
+func TestAThreadThatCodexWillNotResumeGoesOnInANewOne(t *testing.T) {
+	s := start(t, codex.Config{})
+	s.Say("A")
+	p := s.prompted("thread/start", "A")
+	p.Append(p.file, `{"type":"response_item","payload":{"type":"message","role":"assistant","content":[{"text":"Hello, Ana"}]}}`+"\n")
+	p.answer("Hello, Ana")
+	s.Ends("A", redisq.Completed)
+
+	s.Say("B")
+	for range 2 {
+		p = puppet{Puppet: s.Next(), t: t}
+		p.accept("initialize")
+		p.expect("initialized")
+		p.Emit(`{"id":%s,"error":{"code":-32603,"message":"failed to read the rollout"}}`, p.expect("thread/resume").ID)
+	}
+	p = s.opened("thread/start")
+	if prompt := p.begin("turn/start").Params.Input[0].Text; !strings.Contains(prompt, "Hello, Ana") || !strings.HasSuffix(prompt, "\n\nB") {
+		t.Errorf("prompt %q", prompt)
+	}
+	p.answer("b")
+	s.Ends("B", redisq.Completed)
+}
+
+func TestARefusedCompactionLeavesTheConversationAlone(t *testing.T) {
+	s := start(t, codex.Config{})
+	s.Send(redisq.Message{ID: "A", Data: json.RawMessage(`{"codex":"compact"}`)})
+	p := s.opened("thread/start")
+	p.begin("thread/compact/start")
+	p.fail(`"badRequest"`, "no")
+	if status := s.Ends("A", redisq.Failed); status.Reason != "refused" || status.Attempt != 1 {
+		t.Errorf("%+v", status)
 	}
 }

@@ -2,11 +2,15 @@ package codex
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/laneq/laneq/runtimes/internal/agent"
 )
 
 // restore puts the rollout file where thread/resume looks for it.
@@ -45,6 +49,50 @@ func (c *client) UserMessage(line []byte) (id, text string) {
 		text = entry.Payload.Content[0].Text
 	}
 	return entry.Payload.Item.ClientID, text
+}
+
+// Entries takes users' messages from the events, since Codex's own notes have their role among the model's items.
+func (c *client) Entries(line []byte) []agent.Entry {
+	var entry struct {
+		Type    string
+		Payload struct {
+			Type, Role, Name, Message         string
+			Arguments, Input, Content, Output text
+			Item                              struct {
+				Type    string
+				Content text
+			}
+		}
+	}
+	_ = json.Unmarshal(line, &entry) // other kinds of line have other shapes
+	switch p := entry.Payload; {
+	case entry.Type == "compacted":
+		return []agent.Entry{{Kind: agent.Summary, Text: p.Message}}
+	case p.Type == "item_completed" && p.Item.Type == "UserMessage":
+		return []agent.Entry{{Kind: agent.UserText, Text: string(p.Item.Content)}}
+	case entry.Type != "response_item":
+	case p.Role == "assistant":
+		return []agent.Entry{{Kind: agent.Answer, Text: string(p.Content)}}
+	case strings.HasSuffix(p.Type, "_call"):
+		return []agent.Entry{{Kind: agent.ToolCall, Tool: cmp.Or(p.Name, p.Type), Text: string(p.Arguments + p.Input)}}
+	case strings.HasSuffix(p.Type, "_call_output"):
+		return []agent.Entry{{Kind: agent.ToolResult, Text: string(p.Output)}}
+	}
+	return nil
+}
+
+// text is given as a string or in parts. Anything else has none.
+type text string
+
+func (t *text) UnmarshalJSON(data []byte) error {
+	var parts []struct{ Text text }
+	if json.Unmarshal(data, &parts) != nil {
+		_ = json.Unmarshal(data, (*string)(t))
+	}
+	for _, part := range parts {
+		*t += part.Text
+	}
+	return nil
 }
 
 // Prune keeps the header, and the rest from the latest compaction on. That line holds the whole history that replaces the earlier ones.

@@ -3,15 +3,12 @@ package pi
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/agent"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 // client speaks Pi's RPC protocol for one turn.
@@ -57,9 +54,9 @@ func (c *client) Begin(prompt agent.Batch) error {
 	case err != nil:
 		return err
 	case !r.Success:
-		return fmt.Errorf("pi refused the prompt: %s", r.Error)
+		return agent.Classify(fmt.Errorf("pi refused the prompt: %s", r.Error), reason.AgentError)
 	case r.Data.Disposition == "handled": // by an extension: no run starts
-		c.turn.End(nil)
+		c.turn.EndUnasked()
 	}
 	return nil
 }
@@ -129,7 +126,7 @@ func (c *client) Handle(line []byte) error {
 	case "compaction_end", "auto_retry_start":
 		c.turn.Progress()
 		if event.WillRetry || event.Type == "auto_retry_start" {
-			c.turn.Discarded(cmp.Or(c.failure, errContextFull))
+			c.turn.Discarded(cmp.Or(c.failure, errCut))
 		}
 	case "agent_settled":
 		c.turn.End(c.failure)
@@ -144,31 +141,22 @@ func (c *client) messageEnded(raw json.RawMessage) error {
 	if err := json.Unmarshal(raw, &m); err != nil {
 		return err
 	}
-	switch {
+	switch text := m.Content.text(); {
 	case m.Role == "user":
-		c.turn.Entered("", string(m.Content))
+		c.turn.Entered("", text)
 	case m.Role != "assistant":
-	case m.StopReason == "error" || m.StopReason == "aborted":
-		c.failure = modelFailure(m.ErrorMessage)
+	case m.failed():
+		c.failure = modelFailure(m)
 		c.turn.Said("")
 	default:
 		c.failure = nil
-		c.turn.Said(string(m.Content))
+		c.turn.Said(text)
+		// Pi runs no tool call that was cut, and asks the model again.
+		if m.StopReason == "length" && !m.Content.callsTool() && !c.turn.MarkCut() {
+			c.failure = errCut
+		}
 	}
 	return nil
-}
-
-var errContextFull = errors.New("the model's context was full")
-
-// Pi gives only a text for a failure, in which most providers' status comes first.
-var rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|rate.?limit|too many requests|retry delay|try again in ~`)
-
-func modelFailure(text string) error {
-	err := errors.New("pi's model call failed: " + text)
-	if rateLimitWording.MatchString(text) && !strings.Contains(text, "insufficient_quota") {
-		return agent.RateLimited(err, time.Time{})
-	}
-	return err
 }
 
 // dismiss declines an extension's dialog, since nobody is there to ask.
@@ -176,25 +164,6 @@ func (c *client) dismiss(method, id string) error {
 	switch method {
 	case "select", "confirm", "input", "editor":
 		return c.turn.Send(object{"type": "extension_ui_response", "id": id, "cancelled": true})
-	}
-	return nil
-}
-
-type message struct {
-	Role, StopReason, ErrorMessage string
-	Content                        content
-}
-
-// content is a message's text, which Pi gives as a string or in blocks.
-type content string
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	var blocks []struct{ Text content }
-	if json.Unmarshal(data, &blocks) != nil {
-		return json.Unmarshal(data, (*string)(c))
-	}
-	for _, block := range blocks {
-		*c += block.Text
 	}
 	return nil
 }

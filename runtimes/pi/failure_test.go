@@ -2,7 +2,6 @@ package pi_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -34,9 +33,9 @@ func TestOnlyTheLastModelCallDecidesTheOutcome(t *testing.T) {
 
 	s.Say("B")
 	p = s.prompted("B")
-	p.failModelCall("no such model")
+	p.failModelCall("401 who are you")
 	p.settle()
-	if reason := s.Ends("B", redisq.Failed).Reason; !strings.Contains(reason, "no such model") {
+	if reason := s.Ends("B", redisq.Failed).Reason; reason != "unauthorized" {
 		t.Errorf("reason %q", reason)
 	}
 }
@@ -91,7 +90,7 @@ func TestABrokenAnswerCountsAsAFailureOnlyIfTheAttemptGotNowhere(t *testing.T) {
 	for range 3 {
 		s.prompted(agent.Nudge).breakOff()
 	}
-	if status := s.Ends("A", redisq.Failed); status.Attempt != 4 || !strings.Contains(status.Reason, "terminated") {
+	if status := s.Ends("A", redisq.Failed); status.Attempt != 4 || status.Reason != "unavailable" {
 		t.Errorf("%+v", status)
 	}
 }
@@ -107,7 +106,7 @@ func TestARateLimitHoldsTheLaneAndTheTurnGoesOn(t *testing.T) {
 	p = s.prompted(agent.Nudge)
 	p.failModelCall(`429: {"code":"insufficient_quota"}`)
 	p.settle()
-	if status := s.Ends("A", redisq.Failed); status.Attempt != 2 {
+	if status := s.Ends("A", redisq.Failed); status.Attempt != 2 || status.Reason != "quota_exceeded" {
 		t.Errorf("%+v", status)
 	}
 }
@@ -127,4 +126,48 @@ func TestTheLaneIsHeldForAsLongAsPiReportsUpToAnHour(t *testing.T) {
 	if held := s.LiftHold(); held < 9*time.Minute || held > 10*time.Minute {
 		t.Errorf("held for %v", held)
 	}
+}
+
+func TestATurnWithoutAnAnswerFailsWithItsReason(t *testing.T) {
+	for want, fields := range map[string]string{
+		"empty_reply":    `"stopReason":"stop","content":"\n\n"`,
+		"output_limit":   `"stopReason":"length","content":[{"type":"thinking","thinking":"hm"}]`,
+		"content_filter": `"stopReason":"error","rawStopReason":"refusal","errorMessage":"I would rather not."`,
+		"unavailable":    `"stopReason":"error","errorMessage":"OpenAI API error (503): back soon"`,
+		"quota_exceeded": `"stopReason":"error","errorMessage":"400 Your credit balance is too low"`,
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := start(t, pi.Config{})
+			s.Say("A")
+			p := s.prompted("A")
+			p.Emit(`{"type":"message_end","message":{"role":"assistant",%s}}`, fields)
+			p.settle()
+			if status := s.Ends("A", redisq.Failed); status.Reason != want || status.Attempt != 1 {
+				t.Errorf("%+v", status)
+			}
+		})
+	}
+}
+
+func TestAnAnswerThatWasCutSaysSoToReadersToo(t *testing.T) {
+	s := start(t, pi.Config{})
+	s.Say("A")
+	p := s.prompted("A")
+	p.stream("half o")
+	p.Emit(`{"type":"message_end","message":{"role":"assistant","stopReason":"length","content":"half o"}}`)
+	p.settle()
+	const want = "half o\n\n[The answer was cut off at the model's length limit.]"
+	if reply := s.Ends("A", redisq.Completed).Reply; reply.Text != want || string(reply.Data) != `{"truncated":true}` || !slices.Equal(s.Streamed(), []string{want}) {
+		t.Errorf("reply %+v; readers are left with %q", reply, s.Streamed())
+	}
+}
+
+func TestAPromptThatAnExtensionHandlesNeedsNoAnswer(t *testing.T) {
+	s := start(t, pi.Config{})
+	s.Say("A")
+	p := puppet{Puppet: s.Next(), t: t}
+	p.accept("get_state", "")
+	p.Read(new(any))
+	p.Emit(`{"type":"response","success":true,"data":{"disposition":"handled"}}`)
+	s.Ends("A", redisq.Completed)
 }

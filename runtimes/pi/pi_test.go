@@ -49,11 +49,13 @@ func TestOfTwoEqualSteersOnlyTheUnrecordedOneRunsAgain(t *testing.T) {
 		p.accept("steer", "same")
 	}
 	p.record("same")
+	p.answer("yes")
 	p.settle()
 	first := s.Ends("recorded", redisq.Completed)
 
 	p = s.prompted("same")
 	p.record("same")
+	p.answer("yes")
 	p.settle()
 	if s.Ends("same", redisq.Completed).RunID != first.RunID || s.Ends("stranded", redisq.Completed).RunID == first.RunID {
 		t.Error("the wrong steer was handed back")
@@ -86,6 +88,7 @@ func TestQueueModeHoldsASteerUntilTheOneBeforeHasEntered(t *testing.T) {
 	p.record("C")
 	p.accept("steer", "D")
 	p.record("D")
+	p.answer("d")
 	p.settle()
 	s.Ends("D", redisq.Completed)
 }
@@ -97,6 +100,7 @@ func TestTheConversationMovesToAnotherWorkerAndLeavesNoFile(t *testing.T) {
 	s.Say("A")
 	first := s.prompted("A")
 	first.record("A")
+	first.answer("a")
 	first.Append(first.file, `{"half a li`)
 	first.settle()
 	s.Ends("A", redisq.Completed)
@@ -121,8 +125,8 @@ func TestAfterACrashOnlyWhatTheFileLacksIsSentAgain(t *testing.T) {
 	s.Say("A")
 	s.prompted("A").Crash()
 
-	p := s.prompted("A")
-	p.Append(p.file, entry("A")) // in the file, but never announced
+	p := s.prompted(agent.CutOff + "\n\nA")       // a tool may have run though the file shows nothing
+	p.Append(p.file, entry(agent.CutOff+"\n\nA")) // in the file, but never announced
 	p.Crash()
 
 	p = s.prompted(agent.Nudge)
@@ -179,7 +183,7 @@ func TestACrashFailsWorkThatMustNotBeRepeated(t *testing.T) {
 	s := start(t, pi.Config{})
 	s.Send(redisq.Message{ID: "A", Text: "A", OnLost: redisq.OnLostFail})
 	s.prompted("A").Crash()
-	if status := s.Ends("A", redisq.Failed); status.Attempt != 1 || !strings.Contains(status.Reason, "the puppet crashed") {
+	if status := s.Ends("A", redisq.Failed); status.Attempt != 1 || status.Reason != "agent_lost" {
 		t.Errorf("%+v", status)
 	}
 }
@@ -217,12 +221,18 @@ func TestProcessesAreBounded(t *testing.T) {
 	second.settle()
 }
 
-func TestAMessageWithoutTextFailsAloneAndClearly(t *testing.T) {
+func TestTheModelLearnsOfAMessageWithoutTextAsAPromptAndAsASteer(t *testing.T) {
+	const note = "[A message without text.]"
 	s := start(t, pi.Config{})
-	s.Send(redisq.Message{ID: "photo", Data: json.RawMessage(`{"photo":1}`)})
-	if reason := s.Ends("photo", redisq.Failed).Reason; !strings.Contains(reason, "no text") {
-		t.Errorf("reason %q", reason)
-	}
+	s.Send(redisq.Message{ID: "first", Data: json.RawMessage(`{"photo":1}`)})
+	p := s.prompted(note)
+	p.record(note)
+	s.Send(redisq.Message{ID: "second", Sender: "Ana", Data: json.RawMessage(`{"photo":2}`)})
+	p.accept("steer", "(from Ana) "+note)
+	p.record("(from Ana) " + note)
+	p.answer("two photos?")
+	p.settle()
+	s.Ends("second", redisq.Completed)
 }
 
 func TestByDefaultPiHasNoToolsAndSeesNoCommand(t *testing.T) {

@@ -2,6 +2,7 @@ package pi_test
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -38,13 +39,19 @@ type puppet struct {
 // prompted returns the next Pi, once it has accepted this prompt.
 func (s stage) prompted(prompt string) puppet {
 	s.t.Helper()
+	p := s.started()
+	p.accept("prompt", prompt)
+	return p
+}
+
+func (s stage) started() puppet {
+	s.t.Helper()
 	p := puppet{Puppet: s.Next(), t: s.t}
 	p.file = p.Args[slices.Index(p.Args, "--session")+1]
 	if _, err := os.Stat(p.file); err != nil {
 		p.Append(p.file, `{"type":"session","version":3,"cwd":"/elsewhere"}`+"\n")
 	}
 	p.accept("get_state", "")
-	p.accept("prompt", prompt)
 	return p
 }
 
@@ -58,7 +65,7 @@ func (p puppet) accept(kind, message string) {
 }
 
 func entry(text string) string {
-	return `{"type":"message","message":{"role":"user","content":[{"type":"text","text":"` + text + `"}]}}` + "\n"
+	return fmt.Sprintf(`{"type":"message","message":{"role":"user","content":[{"type":"text","text":%q}]}}`+"\n", text)
 }
 
 func (p puppet) record(text string) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"os"
 	"slices"
+
+	"github.com/laneq/laneq/runtimes/internal/agent"
 )
 
 // restore writes the conversation with this worker's workspace in its header, where Pi takes its working directory from.
@@ -26,9 +28,36 @@ func restore(path, workspace string, saved []byte) error {
 func (c *client) UserMessage(line []byte) (id, text string) {
 	var entry struct{ Message message }
 	if json.Unmarshal(line, &entry) == nil && entry.Message.Role == "user" {
-		text = string(entry.Message.Content)
+		text = entry.Message.Content.text()
 	}
 	return "", text
+}
+
+// Entries leaves out what the model says beside its tool calls, since the file must not be split between a call and its result.
+func (c *client) Entries(line []byte) (entries []agent.Entry) {
+	var entry struct {
+		Type, Summary string
+		Message       message
+	}
+	_ = json.Unmarshal(line, &entry) // Pi skips such a line too
+	switch m := entry.Message; {
+	case entry.Type == "compaction":
+		return []agent.Entry{{Kind: agent.Summary, Text: entry.Summary}}
+	case m.Role == "user":
+		return []agent.Entry{{Kind: agent.UserText, Text: m.Content.text()}}
+	case m.Role == "toolResult":
+		return []agent.Entry{{Kind: agent.ToolResult, Text: m.Content.text()}}
+	case m.Role != "assistant" || m.failed():
+		return nil
+	case !m.Content.callsTool():
+		return []agent.Entry{{Kind: agent.Answer, Text: m.Content.text()}}
+	}
+	for _, b := range entry.Message.Content {
+		if b.isToolCall() {
+			entries = append(entries, agent.Entry{Kind: agent.ToolCall, Tool: b.Name, Text: string(b.Arguments)})
+		}
+	}
+	return entries
 }
 
 // entry is a line of the session file, after its header. Entries form a tree, whose last one ends the branch in use.

@@ -49,6 +49,7 @@ func TestOnlyWhatPiHasSummarisedIsLeftOutOfASave(t *testing.T) {
 			s.Say("A")
 			p := s.prompted("A")
 			p.Append(p.file, file.written)
+			p.answer("a")
 			p.settle()
 			s.Ends("A", redisq.Completed)
 			s.Say("B")
@@ -70,6 +71,7 @@ func outgrown(t *testing.T) (stage, puppet) {
 	s.Say("A")
 	p := s.prompted("A")
 	p.Append(p.file, node("message", "a", ""))
+	p.answer("a")
 	p.settle()
 	s.Ends("A", redisq.Completed)
 
@@ -105,7 +107,7 @@ func TestAConversationThatCannotBeCompactedKeepsItsLastSave(t *testing.T) {
 	p.Read(new(any))
 	p.Emit(`{"type":"response","success":false,"error":"no model"}`)
 	status := s.Ends("B", redisq.Failed)
-	if !strings.Contains(status.Reason, "too large for the store") || !strings.Contains(status.Reason, "no model") || status.Reply.Text != "b" {
+	if status.Reason != "too_large" || status.Reply.Text != "b" {
 		t.Errorf("%+v, reply %+v", status, status.Reply)
 	}
 	s.Say("C")

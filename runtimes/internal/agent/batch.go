@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -28,20 +29,30 @@ func (s *sent) is(id, text string) bool { return id == s.ID || text == s.Text }
 // batches are those of one attempt, in the order of their sending. Equal texts match in that order.
 type batches []*sent
 
-func (b *batches) add(inputs []redisq.Input) *sent {
-	s := &sent{ID: rand.Text()}
-	var texts []string
+// add notes a text that stands for the inputs.
+func (b *batches) add(text string, inputs []redisq.Input) *sent {
+	s := &sent{ID: rand.Text(), Text: text}
 	for _, input := range inputs {
-		texts = append(texts, input.Text)
 		s.ids = append(s.ids, input.IDs...)
 	}
-	s.Text = strings.Join(texts, "\n\n")
 	if strings.HasPrefix(s.Text, "/") {
 		s.Text = " " + s.Text // or the agent could run it as one of its own commands
 	}
 	*b = append(*b, s)
 	return s
 }
+
+func texts(inputs []redisq.Input) (texts []string) {
+	for _, input := range inputs {
+		if strings.TrimSpace(input.Text) == "" {
+			input.Text = modes.WithoutText
+		}
+		texts = append(texts, input.Text)
+	}
+	return texts
+}
+
+func paragraphs(texts ...string) string { return strings.Join(texts, "\n\n") }
 
 func (b batches) markRecorded(id, text string) {
 	if i := slices.IndexFunc(b, func(s *sent) bool { return !s.recorded && s.is(id, text) }); i >= 0 {

@@ -20,6 +20,13 @@ type conversation struct {
 	path    string // empty until the agent has named it
 	scanned int    // lines that are from earlier attempts or have been searched for batches
 	saved   extent
+	stored  snapshot       // as the store has it
+	missing []redisq.Input // the run's inputs that it lacked when this attempt began
+}
+
+// onTrial reports whether the agent was started with a fallback that has not been saved.
+func (c *conversation) onTrial() bool {
+	return c.stored.Fallback != noFallback && c.stored.Fallback != fallbackSpent
 }
 
 // extent tells whether there is anything new to save.
@@ -28,21 +35,36 @@ type extent struct{ fileBytes, messagesSaid int }
 // Track names the conversation file, which need not exist yet.
 func (t *Turn) Track(path string) { t.conversation.path = path }
 
-// restore says again what earlier attempts had said. It returns the saved file, and the inputs of this run that it lacks.
-func (t *Turn) restore(ctx context.Context) (file []byte, missing []redisq.Input, err error) {
+// restore says again what earlier attempts had said, and returns what this one starts with.
+func (t *Turn) restore(ctx context.Context) (opening, error) {
+	c := &t.conversation
 	saved, err := t.run.Load(ctx, t.options.Name)
 	if err != nil {
-		return nil, nil, fmt.Errorf("load the conversation: %w", err)
+		return opening{}, fmt.Errorf("load the conversation: %w", err)
 	}
-	last, err := unpack(saved.Data)
-	if err != nil {
-		return nil, nil, fmt.Errorf("read the stored conversation: %w", err)
+	if c.stored, err = unpack(saved.Data); err != nil {
+		t.options.Logger.Warn("starting anew, as the stored conversation cannot be read", "session", t.run.Session, "error", err)
+		c.stored, saved.IDs = snapshot{}, nil
 	}
-	if last.RunID == t.run.ID {
-		t.sayAgain(last.Segments)
+	h := splitHistory(c.stored.File, t.dialect.Entries)
+	if c.stored.RunID != t.run.ID {
+		c.stored = snapshot{RunID: t.run.ID, FollowsUnanswered: len(h.unanswered) > 0, File: c.stored.File}
 	}
-	t.conversation.scanned = bytes.Count(last.File, []byte("\n"))
-	return last.File, slices.DeleteFunc(t.run.Inputs(), saved.Contains), nil
+	t.sayAgain(c.stored.Segments)
+	c.missing = slices.DeleteFunc(t.run.Inputs(), saved.Contains)
+
+	start := opening{c.stored.File, paragraphs(texts(c.missing)...)}
+	if c.onTrial() {
+		start = c.stored.Fallback.opening(h, t.run.Inputs(), c.missing)
+	}
+	switch {
+	case start.prompt == "":
+		start.prompt = Nudge
+	case t.run.Attempt > c.stored.FellBackIn+1: // an attempt has been cut off, perhaps after its last save
+		start.prompt = paragraphs(CutOff, start.prompt)
+	}
+	c.scanned = bytes.Count(start.file, []byte("\n"))
+	return start, nil
 }
 
 // save stores what is still of use in the file, with the ids of the batches that have entered it.
@@ -58,11 +80,22 @@ func (t *Turn) save(ctx context.Context) error {
 	}
 	file = file[:bytes.LastIndexByte(file, '\n')+1] // the last line may be half written
 	t.scan(file)
-	ids := t.batches.recordedIDs()
-	packed := snapshot{RunID: t.run.ID, Segments: t.output.segments(), File: t.dialect.Prune(file)}.pack()
+	next := c.stored
+	if c.onTrial() {
+		if !t.output.responded() {
+			return nil
+		}
+		next.Fallback = fallbackSpent
+	}
+	next.Segments, next.File = t.output.segments(), t.dialect.Prune(file)
+	packed, ids := next.pack(), t.batches.recordedIDs()
 	if err := t.run.Save(ctx, t.options.Name, packed, ids...); err != nil {
 		return fmt.Errorf("save the conversation: %w", err)
 	}
+	if c.onTrial() {
+		t.options.Logger.Warn("the conversation goes on in another form, after a failure", "session", t.run.Session, "fallback", c.stored.Fallback)
+	}
+	c.stored = next
 	c.saved = extent{len(file), t.output.count()}
 	t.options.Logger.Debug("conversation saved", "session", t.run.Session, "bytes", len(packed), "messages", len(ids))
 	return nil

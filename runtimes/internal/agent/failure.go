@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 	"github.com/laneq/laneq/runtimes/internal/setback"
 )
 
@@ -20,9 +21,9 @@ const (
 )
 
 var (
-	errAgentLost = errors.New("the agent was lost")
-	errBrokeOff  = errors.New("the model's answer broke off")
-	errNoText    = errors.New("the message has no text, and this agent does not read data")
+	errAgentLost  = errors.New("the agent was lost")
+	errBrokeOff   = errors.New("the model's answer broke off")
+	errEmptyReply = reason.EmptyReply.Because(errors.New("the model gave no answer"))
 )
 
 // verdict says what becomes of a run whose attempt has ended with err.
@@ -35,23 +36,54 @@ func (t *Turn) verdict(ctx context.Context, err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, redisq.ErrTooLarge): // a further attempt would repeat what could not be saved
-		return fmt.Errorf("the conversation is too large for the store, which keeps it as it was at its last save: %w", err)
+		return reason.TooLarge.Because(fmt.Errorf("the conversation is too large for the store, which keeps it as it was at its last save: %w", err))
 	case errors.Is(err, errAgentLost), errors.Is(err, redisq.ErrUnavailable):
 		return setback.Lost(t.run, err)
 	case limited && limit.wait <= longestWait:
 		return setback.RateLimited(ctx, t.run, err, limit.wait)
+	case limited:
+		return reason.QuotaExceeded.Because(err)
 	case errors.Is(err, errBrokeOff) && t.output.advanced():
 		return redisq.Postpone(err, shortestWait) // a long turn outlasts any number of these
 	case errors.Is(err, errBrokeOff):
 		return redisq.Retry(err)
 	}
+	switch again, saveErr := t.fallBack(ctx, reason.Of(err)); {
+	case saveErr != nil:
+		return redisq.Retry(errors.Join(err, saveErr))
+	case again:
+		return redisq.Postpone(err, 0)
+	}
 	return err
+}
+
+// Agents pass on most providers' errors only as text. A wording that is missing here costs only a less exact reason.
+var wordings = []struct {
+	*regexp.Regexp
+	code reason.Code
+}{
+	{regexp.MustCompile(`(?i)insufficient.(quota|balance|credit)|credit balance|out of budget`), reason.QuotaExceeded},
+	{regexp.MustCompile(`(?i)(invalid|incorrect|no).api.key|api.key.not valid`), reason.Unauthorized},
+	{regexp.MustCompile(`(?i)content.(filter|policy|management)|usage policy|invalid_prompt|moderation|flagged`), reason.ContentFilter},
+	{regexp.MustCompile(`(?i)context.(length|size|window)|exceeds max length|(prompt|input|request)( is)? too.(long|large)`), reason.ContextOverflow},
+}
+
+// Classify marks a failed model call with the reason that its text names, or else with the given one.
+func Classify(cause error, otherwise reason.Code) error {
+	for _, wording := range wordings {
+		if wording.MatchString(cause.Error()) {
+			return wording.code.Because(cause)
+		}
+	}
+	return otherwise.Because(cause)
 }
 
 type rateLimit struct {
 	error
 	wait time.Duration // 0 if unknown
 }
+
+func (r *rateLimit) Unwrap() error { return r.error }
 
 // RateLimited makes a turn's outcome hold the lane and have the turn tried again. Without a time
 // at which the limit lifts, the wait is the one that the error's text names, if any.

@@ -10,11 +10,12 @@ import (
 
 // output is what the agent has said in this run, and what it is doing.
 type output struct {
-	closed    [][]string // the whole messages of each earlier segment
-	current   segment
-	inherited int // messages from earlier attempts
-	tools     int // running now
-	usedTool  bool
+	closed     [][]string // the whole messages of each earlier segment
+	current    segment
+	inherited  int // messages from earlier attempts
+	tools      int // running now
+	usedTool   bool
+	mayBeEmpty bool
 }
 
 // segment is what the agent has said since a steer last entered.
@@ -37,6 +38,9 @@ func (o *output) count() (messages int) {
 
 // advanced reports whether this attempt has finished a message or a tool call.
 func (o *output) advanced() bool { return o.usedTool || o.count() > o.inherited }
+
+// responded is also true while its first tool call runs.
+func (o *output) responded() bool { return o.advanced() || o.tools > 0 }
 
 // Progress notes a sign of life. A tool may be silent for long, so the stall timer stands still while one runs.
 func (t *Turn) Progress() {
@@ -71,10 +75,24 @@ func (t *Turn) Said(text string) {
 	if !s.streaming {
 		t.Say(text)
 	}
-	s.lastShown, s.lastKept, s.streaming = s.streaming, text != "", false
+	s.lastShown, s.lastKept, s.streaming = s.streaming, strings.TrimSpace(text) != "", false
 	if s.lastKept {
 		s.messages = append(s.messages, text)
 	}
+}
+
+// cutNotice ends a message at which the model reached its limit on output.
+const cutNotice = "\n\n[The answer was cut off at the model's length limit.]"
+
+// MarkCut reports that the model's limit on output has cut the message that ended last.
+// It returns false if that has no text, to which a notice could be added.
+func (t *Turn) MarkCut() bool {
+	s := &t.output.current
+	if s.lastKept {
+		s.messages[len(s.messages)-1] += cutNotice
+		t.run.Write(cutNotice)
+	}
+	return s.lastKept
 }
 
 // Discarded reports that the agent has thrown away the message that ended last, and will call the model again.
@@ -129,5 +147,9 @@ func (t *Turn) sayAgain(segments [][]string) {
 }
 
 func (t *Turn) reply() redisq.Reply {
-	return redisq.Reply{Text: strings.Join(t.output.current.messages, "\n\n")}
+	reply := redisq.Reply{Text: paragraphs(t.output.current.messages...)}
+	if slices.ContainsFunc(slices.Concat(t.output.segments()...), func(text string) bool { return strings.HasSuffix(text, cutNotice) }) {
+		reply.Data = []byte(`{"truncated":true}`)
+	}
+	return reply
 }

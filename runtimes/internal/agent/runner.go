@@ -17,6 +17,7 @@ import (
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/codingagent"
 	"github.com/laneq/laneq/runtimes/internal/child"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 )
 
 // Options describe one agent.
@@ -46,6 +47,8 @@ type Dialect interface {
 	Steerable(redisq.Message) bool
 	// UserMessage reads a line of the conversation file. Either result may be empty.
 	UserMessage(line []byte) (id, text string)
+	// Entries reads what the model is shown of a line.
+	Entries(line []byte) []Entry
 	// Prune returns the conversation file without what the agent's compaction has replaced.
 	Prune(file []byte) []byte
 }
@@ -112,6 +115,11 @@ func (o *Options) prepareDirectories() (err error) {
 
 // Run runs one attempt, speaking the dialect that it gets for the turn.
 func (r *Runner) Run(ctx context.Context, run *redisq.Run, dialect func(*Turn) Dialect) (redisq.Reply, error) {
+	reply, err := r.run(ctx, run, dialect)
+	return reply, reason.Report(ctx, r.Logger, run, err)
+}
+
+func (r *Runner) run(ctx context.Context, run *redisq.Run, dialect func(*Turn) Dialect) (redisq.Reply, error) {
 	run.Progress(redisq.ActivitySlot)
 	select {
 	case r.slots <- struct{}{}:

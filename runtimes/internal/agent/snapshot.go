@@ -12,7 +12,12 @@ type snapshot struct {
 	// RunID has said Segments so far. A new attempt voids that text, and the agent would not repeat it.
 	RunID    string     `json:"run_id"`
 	Segments [][]string `json:"segments"`
-	File     []byte     `json:"-"`
+	// FollowsUnanswered is true if the conversation did not end with an answer when that run began.
+	FollowsUnanswered bool `json:"follows_unanswered,omitzero"`
+	// Fallback is how its attempts are to show File, as the attempt FellBackIn has decided.
+	Fallback   fallback `json:"fallback,omitzero"`
+	FellBackIn int      `json:"fell_back_in,omitzero"`
+	File       []byte   `json:"-"`
 }
 
 func (s snapshot) pack() []byte {

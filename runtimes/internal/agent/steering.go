@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/laneq/laneq/modes"
@@ -77,7 +76,7 @@ func (t *Turn) forward(steers []redisq.Message) error {
 	for _, m := range steers {
 		inputs = append(inputs, m.Input())
 	}
-	batch := t.batches.add(inputs)
+	batch := t.batches.add(paragraphs(texts(inputs)...), inputs)
 	batch.alone = steers[len(steers)-1].Queue.Mode == modes.Queue
 	accepted, err := t.dialect.Steer(batch.Batch)
 	if err != nil {
@@ -90,9 +89,7 @@ func (t *Turn) forward(steers []redisq.Message) error {
 	return nil
 }
 
-func (t *Turn) needsOwnTurn(m redisq.Message) bool {
-	return strings.TrimSpace(m.Text) == "" || !t.dialect.Steerable(m)
-}
+func (t *Turn) needsOwnTurn(m redisq.Message) bool { return !t.dialect.Steerable(m) }
 
 // abandonTake waits for a cancelled take, and hands back what it had already got.
 func (t *Turn) abandonTake() {

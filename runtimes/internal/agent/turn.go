@@ -8,8 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/laneq/laneq/redisq"
@@ -27,8 +25,13 @@ const (
 	maxLineBytes  = 256 << 20
 )
 
-// Nudge is the prompt when the conversation already has all of the turn's messages, but the turn has not been completed.
-const Nudge = "[You were cut off. Carry on with the messages above, and give any answer that is still due.]"
+const (
+	toolWarning = "Tools may have run of which you have no record or result, so check before you repeat anything that has side effects."
+	// CutOff opens the prompt of an attempt that takes over from another.
+	CutOff = "[You were cut off. " + toolWarning + "]"
+	// Nudge is the prompt when the conversation already has all of the turn's messages, but the turn has not been completed.
+	Nudge = CutOff + " [Carry on with the messages above, and give any answer that is still due.]"
+)
 
 // Turn is one attempt at a run, as a [Dialect] sees it. Everything happens on the handler's goroutine.
 type Turn struct {
@@ -52,20 +55,14 @@ type Turn struct {
 }
 
 func (t *Turn) attempt(ctx context.Context, dir string) error {
-	saved, inputs, err := t.restore(ctx)
+	start, err := t.restore(ctx)
 	if err != nil {
 		return err
 	}
-	if len(inputs) == 0 {
-		inputs = []redisq.Input{{Text: Nudge}}
-	}
-	prompt := t.batches.add(inputs)
-	spec, err := t.dialect.Prepare(dir, saved)
+	prompt := t.batches.add(start.prompt, t.conversation.missing)
+	spec, err := t.dialect.Prepare(dir, start.file)
 	if err != nil {
 		return err
-	}
-	if !slices.ContainsFunc(t.run.Messages, t.understood) {
-		return errNoText
 	}
 	if t.process, err = child.Start(spec); err != nil {
 		return fmt.Errorf("%w: %w", errAgentLost, err)
@@ -79,10 +76,6 @@ func (t *Turn) attempt(ctx context.Context, dir string) error {
 		return errors.Join(saveErr, err)
 	}
 	return cmp.Or(err, saveErr)
-}
-
-func (t *Turn) understood(m redisq.Message) bool {
-	return strings.TrimSpace(m.Text) != "" || !t.dialect.Steerable(m)
 }
 
 // supervise plays the turn and ends the process, also one that has stopped reading or answering.
@@ -126,6 +119,8 @@ func (t *Turn) play(prompt Batch) error {
 		return errors.Join(context.Cause(t.ctx), t.brokeOff, t.dialect.Interrupt())
 	case t.brokeOff != nil || t.outcome != nil:
 		return cmp.Or(t.brokeOff, t.outcome)
+	case len(t.output.current.messages) == 0 && !t.output.mayBeEmpty:
+		return cmp.Or(t.fitToStore(), errEmptyReply)
 	default:
 		return t.fitToStore()
 	}
@@ -212,6 +207,9 @@ func (t *Turn) Until(done func() bool) error {
 
 // End reports that the agent has ended the turn, with its failure or nil.
 func (t *Turn) End(outcome error) { t.ended, t.outcome = true, outcome }
+
+// EndUnasked reports that the agent has dealt with the prompt without its model, so that no answer is due.
+func (t *Turn) EndUnasked() { t.ended, t.output.mayBeEmpty = true, true }
 
 // Ended is true once [Turn.End] has been called.
 func (t *Turn) Ended() bool { return t.ended }

@@ -4,7 +4,6 @@ package realagents
 
 import (
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -13,14 +12,41 @@ import (
 	shared "github.com/laneq/laneq/runtimes/internal/agent"
 )
 
-func TestAProvidersErrorFailsTheRunWithItsCause(t *testing.T) {
+func TestAFailedRunHasAStableReasonAndTheLogHasTheProvidersWords(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, a agent) {
+		r := newRig(t, a)
+		w := r.worker()
+		for _, c := range []struct {
+			reason  string
+			respond func(*modeltest.Call)
+		}{
+			{"refused", func(call *modeltest.Call) { call.Fail(400, "no such model") }},
+			{"unauthorized", func(call *modeltest.Call) { call.Fail(401, "who are you") }},
+			{"unavailable", func(call *modeltest.Call) { call.Fail(503, "back soon") }},
+			{"unavailable", func(call *modeltest.Call) { call.Cut() }},
+			{"content_filter", func(call *modeltest.Call) { call.Finish("content_filter") }},
+			{"output_limit", func(call *modeltest.Call) { call.Finish("length") }},
+			{"empty_reply", func(call *modeltest.Call) { call.Answer("\n\n") }},
+		} {
+			if status := r.play("A", c.respond); status.State != redisq.Failed || status.Reason != c.reason {
+				t.Errorf("got %s (%s), want %s", status.State, status.Reason, c.reason)
+			}
+			r.answered("B", agreeable)
+		}
+		w.WaitForLog(`the attempt failed.*reason=refused.*no such model`)
+	})
+}
+
+func TestAnAnswerThatWasCutSaysSo(t *testing.T) {
 	forEachAgent(t, func(t *testing.T, a agent) {
 		r := newRig(t, a)
 		r.worker()
-		r.send("A")
-		r.call("A").Fail(400, "no such model")
-		if reason := r.ends("A", redisq.Failed).Reason; !strings.Contains(reason, "no such model") {
-			t.Errorf("reason %q", reason)
+		status := r.play("A", func(call *modeltest.Call) {
+			call.Write("half o")
+			call.Finish("length")
+		})
+		if status.State != redisq.Completed || status.Reply.Text != "half o\n\n[The answer was cut off at the model's length limit.]" {
+			t.Errorf("%+v, reply %+v", status, status.Reply)
 		}
 	})
 }

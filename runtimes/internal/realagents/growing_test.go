@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/laneq/laneq/internal/modeltest"
 	"github.com/laneq/laneq/redisq"
 )
 
@@ -30,7 +31,7 @@ func TestAConversationThatKeepsOutgrowingTheStoreLivesOnInItsSummaries(t *testin
 			r.model.Next().Answer("done")
 
 			summary = "the summary of " + id
-			stop := r.answerAll(summary)
+			stop := r.respondToAll(func(call *modeltest.Call) { call.Answer(summary) })
 			reply := r.ends(id, redisq.Completed).Reply
 			stop()
 			if reply.Text != "done" {
@@ -40,8 +41,8 @@ func TestAConversationThatKeepsOutgrowingTheStoreLivesOnInItsSummaries(t *testin
 	})
 }
 
-// answerAll gives every model call this answer, until it is stopped.
-func (r *rig) answerAll(text string) (stop func()) {
+// respondToAll gives every model call to the script, until it is stopped.
+func (r *rig) respondToAll(script func(*modeltest.Call)) (stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	stopped := make(chan struct{})
 	go func() {
@@ -49,7 +50,7 @@ func (r *rig) answerAll(text string) (stop func()) {
 		for {
 			select {
 			case call := <-r.model.Calls():
-				call.Answer(text)
+				script(call)
 			case <-ctx.Done():
 				return
 			}

@@ -66,7 +66,7 @@ func TestAKilledWorkersTurnCompletesElsewhereWithEachMessageOnce(t *testing.T) {
 		r.eventually("the agent and its tool are gone", func() bool { return tool.gone() && processesIn(doomed.workspace) == 0 })
 
 		r.worker(a.withShell)
-		call = r.call("earlier", "A", "recorded", "accepted")
+		call = r.call("earlier", "A", "recorded", shared.CutOff, "accepted")
 		if !slices.Contains(call.Texts("assistant"), "earlier answer") {
 			t.Errorf("history: %q", call.Transcript())
 		}

@@ -78,6 +78,9 @@ func chatRequest(body []byte) (string, error) {
 	return encode(object{"model": request.Model, "messages": messages, "tools": tools}), nil
 }
 
+// incompleteFor has the Responses API's words for a chat response that did not finish.
+var incompleteFor = map[string]string{"length": "max_output_tokens", "content_filter": "content_filter"}
+
 // relayStream handles one message or one tool call per response.
 func relayStream(w http.ResponseWriter, chat io.Reader) {
 	emit := func(kind string, event object) {
@@ -126,6 +129,10 @@ func relayStream(w http.ResponseWriter, chat io.Reader) {
 			item = object{"type": "function_call", "call_id": id, "name": call.Name, "arguments": call.Arguments}
 		}
 		emit("output_item.done", object{"item": item})
+		if cause, incomplete := incompleteFor[choice.FinishReason]; incomplete {
+			emit("incomplete", object{"response": object{"id": id, "status": "incomplete", "incomplete_details": object{"reason": cause}}})
+			return
+		}
 		emit("completed", object{"response": object{"id": id, "usage": object{"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}})
 	}
 }
