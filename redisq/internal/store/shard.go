@@ -41,9 +41,11 @@ type Shard struct {
 
 var processStart = time.Now()
 
+func uptime() time.Duration { return time.Since(processStart) }
+
 // Now returns the shard's time in milliseconds: what Redis last said, and what has passed since that reply came.
 func (s *Shard) Now() int64 {
-	return (s.offset.Load() + time.Since(processStart).Microseconds()) / 1000
+	return (s.offset.Load() + s.store.options.Elapsed().Microseconds()) / 1000
 }
 
 // IsFull reports whether the shard's master is too short of memory for new turns.
@@ -111,7 +113,7 @@ func (c *Caller) execute(ctx context.Context, call *transport.Call) ([]transport
 		return nil, c.interpret(ctx, err)
 	}
 	micros, _ := reply[1].(int64)
-	s.offset.Store(micros - time.Since(processStart).Microseconds())
+	s.offset.Store(micros - s.store.options.Elapsed().Microseconds())
 	if version, stale := reply[2].(string); stale {
 		encoded, _ := reply[3].(string)
 		s.noteSettings(ctx, version, encoded, kind != kindSetup)

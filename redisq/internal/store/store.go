@@ -36,6 +36,8 @@ type Options struct {
 	Lanes     map[string]LaneLimits
 	// DefaultRetention holds until a process configures one.
 	DefaultRetention *schema.Retention
+	// Elapsed, if set, replaces the process's monotonic clock.
+	Elapsed func() time.Duration
 }
 
 // A Store is one process's access to a queue in Redis.
@@ -51,6 +53,9 @@ type Store struct {
 
 // New returns a store that has not talked to Redis yet.
 func New(rdb redis.UniversalClient, options Options) *Store {
+	if options.Elapsed == nil {
+		options.Elapsed = uptime
+	}
 	st := &Store{
 		rdb: rdb, options: options, format: fmt.Sprintf("%d %d", Format, options.Shards),
 		workChannel: options.Namespace + ":work", eventsChannel: options.Namespace + ":events",
