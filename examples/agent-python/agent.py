@@ -1,7 +1,9 @@
 """A laneq agent in Python 3.9 or newer, with no dependencies: python3 agent.py [PORT]"""
 
 import json
+import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -43,7 +45,8 @@ class Agent(BaseHTTPRequestHandler):
                 self.emit(type="delta", text=entry["text"])
         while True:
             if inputs:
-                history += [{"role": "user", "text": i["text"]} for i in inputs]
+                # One entry for all of them, since some models demand that the roles alternate.
+                history.append({"role": "user", "text": "\n\n".join(i["text"] for i in inputs)})
                 history.append({"role": "assistant", "text": "", "run": self.turn["run_id"]})
                 for piece in model(history):
                     history[-1]["text"] += piece
@@ -66,5 +69,8 @@ class Agent(BaseHTTPRequestHandler):
 
 
 server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 9000), Agent)
+server.daemon_threads = False
+signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=server.shutdown).start())
 print(f"listening on http://127.0.0.1:{server.server_port}", flush=True)
-server.serve_forever()
+with server:  # On SIGTERM, take no more turns. Closing the server waits for those that are open.
+    server.serve_forever()

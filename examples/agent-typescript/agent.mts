@@ -1,4 +1,4 @@
-// A laneq agent for Node 22.18 or newer, with no dependencies: node agent.mts [PORT]
+// A laneq agent for Node.js 26, with no dependencies: node agent.mts [PORT]
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
@@ -33,7 +33,8 @@ async function converse(turn: Turn, emit: (event: object) => number, signal: Abo
   for (const { text } of history.filter(({ run }) => run === turn.run_id)) sent = emit({ type: "delta", text });
   do {
     if (inputs.length > 0) {
-      history.push(...inputs.map(({ text }): Entry => ({ role: "user", text })));
+      // One entry for all of them, since some models demand that the roles alternate.
+      history.push({ role: "user", text: inputs.map(({ text }) => text).join("\n\n") });
       let answer = "";
       for await (const text of model(history, signal)) {
         answer += text;
@@ -61,6 +62,9 @@ const server = createServer(async (request, response) => {
   await converse(turn, emit, stop.signal).catch((error: unknown) => emit({ type: "retry", reason: String(error) }));
   response.end();
 });
+
+// Take no more turns. The process ends once those that are open have.
+process.once("SIGTERM", () => server.close());
 
 server.listen(Number(process.argv[2] ?? 9000), "127.0.0.1", () => {
   console.log(`listening on http://127.0.0.1:${(server.address() as AddressInfo).port}`);

@@ -4,10 +4,12 @@ package http_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/laneq/laneq/internal/fleettest"
+	"github.com/laneq/laneq/internal/testredis"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/agenttest"
 )
@@ -43,6 +45,20 @@ func TestTheExampleAgents(t *testing.T) {
 			s.Ends(long.ID, redisq.Aborted)
 			s.Say("bye")
 			equal(t, "reply", s.Ends("bye", redisq.Completed).Reply.Segments, "So far you said: hola, 日本語, bye ")
+
+			// On SIGTERM the agent finishes its turn, and then exits.
+			s.Send(redisq.Message{ID: "last", Text: strings.Repeat("word ", 10), OnLost: redisq.OnLostFail})
+			testredis.Eventually(t, "the agent is answering", func() bool {
+				events, err := s.Queue.History(t.Context(), agenttest.Session, s.Ends("bye", redisq.Completed).Cursor)
+				return err == nil && slices.ContainsFunc(events, func(e redisq.Event) bool {
+					return e.Type == redisq.EventDelta && e.MessageIDs[0] == "last"
+				})
+			})
+			agent.Term()
+			contains(t, s.Ends("last", redisq.Completed).Reply.Text, strings.Repeat("word ", 10))
+			if code := agent.Wait(); code != 0 {
+				t.Errorf("the agent's exit code is %d", code)
+			}
 		})
 	}
 }
