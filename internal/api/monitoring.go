@@ -10,9 +10,9 @@ import (
 )
 
 // Monitoring returns what a worker serves: health, and metrics for the bearers of the tokens, or for anyone if there are none.
-func Monitoring(q *redisq.Queue, metrics http.Handler, tokens []string) http.Handler {
+func Monitoring(q *redisq.Queue, gate *redisq.Gate, metrics http.Handler, tokens []string) http.Handler {
 	mux := http.NewServeMux()
-	mountHealth(mux, q)
+	mountHealth(mux, q, gate)
 	mountMetrics(mux, metrics, Access{Tokens: tokens})
 	return mux
 }
@@ -27,8 +27,8 @@ func mountMetrics(mux *http.ServeMux, metrics http.Handler, access Access) {
 }
 
 // mountHealth adds /healthz, which answers while the process lives, and
-// /readyz, which answers 503 unless Redis does.
-func mountHealth(mux *http.ServeMux, q *redisq.Queue) {
+// /readyz, which answers 503 unless Redis does and the gate is open.
+func mountHealth(mux *http.ServeMux, q *redisq.Queue, gate *redisq.Gate) {
 	healthy := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = client.Encode(w, map[string]bool{"ok": true})
@@ -37,12 +37,19 @@ func mountHealth(mux *http.ServeMux, q *redisq.Queue) {
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), 2*time.Second)
 		defer cancel()
-		if err := q.Ping(ctx); err != nil {
-			// No token is needed here, so the cause and its addresses stay private.
-			w.Header().Set("Retry-After", "1")
-			writeProblem(w, problem(http.StatusServiceUnavailable, client.CodeUnavailable, "Redis does not answer"))
-			return
+		switch {
+		case q.Ping(ctx) != nil:
+			unready(w, "Redis does not answer")
+		case !gate.IsOpen():
+			unready(w, "the agent is down")
+		default:
+			healthy(w, r)
 		}
-		healthy(w, r)
 	})
+}
+
+// unready answers a caller who needs no token, so the cause's details and addresses stay private.
+func unready(w http.ResponseWriter, why string) {
+	w.Header().Set("Retry-After", "1")
+	writeProblem(w, problem(http.StatusServiceUnavailable, client.CodeUnavailable, why))
 }

@@ -82,7 +82,7 @@ func New(ctx context.Context, cfg Config) http.Handler {
 	s.routeEvents()
 	s.routeFleet()
 	s.routeLeftovers()
-	mountHealth(s.router.ServeMux, cfg.Queue)
+	mountHealth(s.router.ServeMux, cfg.Queue, new(redisq.Gate))
 	if cfg.Metrics != nil {
 		mountMetrics(s.router.ServeMux, cfg.Metrics, cfg.Access)
 	}

@@ -151,6 +151,16 @@ func TestOpenClawsKeysAreFollowedOrNamed(t *testing.T) {
 	contains(t, ingress.Log(), "has no effect", "agents.defaults.subagents.maxSpawnDepth")
 }
 
+func TestAWorkerIsReadyOnlyWhileItsAgentIsUp(t *testing.T) {
+	agent := httptest.NewServer(http.NotFoundHandler())
+	defer agent.Close()
+	worker := newFleet(t).Worker("LANEQ_RUNTIME=http", "LANEQ_AGENT_URL="+agent.URL)
+	agent.Close()
+	testredis.Eventually(t, "the worker is not ready", func() bool { return strings.Contains(get(worker.URL+"/readyz", ""), `"status":503`) })
+	contains(t, get(worker.URL+"/readyz", ""), "the agent is down")
+	contains(t, get(worker.URL+"/healthz", ""), `"ok":true`)
+}
+
 func TestAnIngressRefusesAMisspeltDestination(t *testing.T) {
 	_, err := client.New(newFleet(t).Ingress().URL, "").Send(t.Context(), "s", client.Input{Text: "hello", Deliver: "bto"}, 0)
 	contains(t, fmt.Sprint(err), `deliver "bto"`)

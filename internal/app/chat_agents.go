@@ -40,7 +40,7 @@ func buildHTTP(_ context.Context, setup runtimeSetup) (redisq.Handler, func(), e
 	}
 	runtime, err := httpruntime.New(httpruntime.Config{
 		URL: url, Headers: setup.File.HTTP.Headers,
-		CallbackListen: setup.Env.CallbackListen, CallbackURL: setup.Env.CallbackURL, Logger: setup.Logger,
+		CallbackListen: setup.Env.CallbackListen, CallbackURL: setup.Env.CallbackURL, Gate: setup.Gate, Logger: setup.Logger,
 	})
 	if err != nil {
 		return nil, nil, err

@@ -31,6 +31,8 @@ type runtimeSetup struct {
 	File   config.Runtimes
 	Queue  *redisq.Queue
 	Logger *slog.Logger
+	// Gate is for a runtime to close while its agent is down.
+	Gate *redisq.Gate
 }
 
 // findRuntime has no default: a stray echo worker would eat real messages.

@@ -38,7 +38,9 @@ func workerPart(env config.WorkerEnv) (part, error) {
 		if err := p.file.Require("laneq.runtimes." + strings.ToLower(env.Runtime)); err != nil {
 			return err
 		}
-		handler, release, err := build(ctx, runtimeSetup{Env: env, File: p.file.Runtimes, Queue: p.queue, Logger: p.log})
+		cfg := env.Apply(p.file.Worker)
+		cfg.Gate = new(redisq.Gate)
+		handler, release, err := build(ctx, runtimeSetup{Env: env, File: p.file.Runtimes, Queue: p.queue, Logger: p.log, Gate: cfg.Gate})
 		if err != nil {
 			return err
 		}
@@ -48,7 +50,7 @@ func workerPart(env config.WorkerEnv) (part, error) {
 
 		// Health and metrics stay up while the worker drains.
 		working, stopped := context.WithCancel(context.WithoutCancel(ctx))
-		if err := p.serveHealth(working, env.Listen); err != nil {
+		if err := p.serveHealth(working, env.Listen, cfg.Gate); err != nil {
 			stopped()
 			release()
 			return err
@@ -57,13 +59,13 @@ func workerPart(env config.WorkerEnv) (part, error) {
 			defer stopped()
 			defer release()
 			p.log.Info("working", "runtime", env.Runtime, "concurrency", env.Concurrency)
-			return p.queue.Work(ctx, env.Apply(p.file.Worker), handler)
+			return p.queue.Work(ctx, cfg, handler)
 		})
 		return nil
 	}, nil
 }
 
-func (p *process) serveHealth(ctx context.Context, addr string) error {
+func (p *process) serveHealth(ctx context.Context, addr string, gate *redisq.Gate) error {
 	if addr == "" {
 		return nil
 	}
@@ -71,7 +73,7 @@ func (p *process) serveHealth(ctx context.Context, addr string) error {
 	if err != nil {
 		return err
 	}
-	p.serve(ctx, listener, api.Monitoring(p.queue, p.metricsHandler(), p.metricsTokens))
+	p.serve(ctx, listener, api.Monitoring(p.queue, gate, p.metricsHandler(), p.metricsTokens))
 	announce(urlOf(listener))
 	return nil
 }

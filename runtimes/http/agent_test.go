@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -71,10 +72,34 @@ func work(t *testing.T, s *agenttest.Stage, url string) (stop func()) {
 	return s.Work(newRuntime(t, url).Handle, nil)
 }
 
-func newRuntime(t *testing.T, url string) *httpruntime.Runtime {
-	runtime, err := httpruntime.New(httpruntime.Config{
-		URL: url, Headers: map[string]string{"Authorization": "Bearer agent"}, Logger: slog.New(slog.DiscardHandler),
-	})
+// logBuffer can be read while a runtime writes to it.
+type logBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (l *logBuffer) attach(cfg *httpruntime.Config) {
+	cfg.Logger = slog.New(slog.NewTextHandler(l, nil))
+}
+
+func (l *logBuffer) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.Write(line)
+}
+
+func (l *logBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text.String()
+}
+
+func newRuntime(t *testing.T, url string, configure ...func(*httpruntime.Config)) *httpruntime.Runtime {
+	cfg := httpruntime.Config{URL: url, Headers: map[string]string{"Authorization": "Bearer agent"}, Logger: slog.New(slog.DiscardHandler)}
+	for _, f := range configure {
+		f(&cfg)
+	}
+	runtime, err := httpruntime.New(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/laneq/laneq/internal/retryafter"
 	"github.com/laneq/laneq/internal/web"
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/reason"
 	"github.com/laneq/laneq/runtimes/internal/setback"
 )
 
@@ -60,6 +61,9 @@ func (r *Runtime) Handle(ctx context.Context, run *redisq.Run) (redisq.Reply, er
 	}()
 
 	reply, err := r.post(a, token)
+	if ctx.Err() == nil && !errors.As(err, new(statedReason)) {
+		err = reason.Report(ctx, r.cfg.Logger, run, err)
+	}
 	if err == nil || ctx.Err() == nil {
 		return reply, err
 	}
@@ -103,6 +107,9 @@ func (r *Runtime) post(a *attempt, token string) (redisq.Reply, error) {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/x-ndjson")
+	if parent := traceparent(ctx, run); parent != "" {
+		request.Header.Set("Traceparent", parent)
+	}
 	for name, value := range r.cfg.Headers {
 		request.Header.Set(name, value)
 	}
@@ -112,21 +119,26 @@ func (r *Runtime) post(a *attempt, token string) (redisq.Reply, error) {
 	switch {
 	case err != nil && !connected.Load():
 		if ctx.Err() == nil {
-			r.cfg.Logger.Warn("the agent is down; its turn will wait", "session", run.Session, "error", err)
+			r.health.missedTurn(err)
 		}
-		return redisq.Reply{}, a.postpone(fmt.Errorf("the agent is down: %w", err), 0)
+		return redisq.Reply{}, a.postpone(reason.Unavailable.Because(fmt.Errorf("the agent is down: %w", err)), 0)
 	case err != nil:
 		return redisq.Reply{}, a.lost(err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return redisq.Reply{}, a.refused(response)
+	if response.StatusCode == http.StatusOK {
+		r.health.tookTurn()
+		return a.readEvents(response.Body)
 	}
-	return a.readEvents(response.Body)
+	err = a.refused(response)
+	if response.StatusCode == http.StatusBadGateway || response.StatusCode == http.StatusServiceUnavailable {
+		r.health.missedTurn(err)
+	}
+	return redisq.Reply{}, err
 }
 
 func (a *attempt) refused(response *http.Response) error {
-	err := fmt.Errorf("the agent answered %s: %s", response.Status, web.Excerpt(response))
+	err := reason.OfStatus(response.StatusCode).Because(fmt.Errorf("the agent answered %s: %s", response.Status, web.Excerpt(response)))
 	after := retryafter.Read(response.Header)
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:
@@ -144,7 +156,11 @@ func (a *attempt) refused(response *http.Response) error {
 
 // postpone counts no failure. Without a stated time, the pause doubles with each attempt.
 func (a *attempt) postpone(cause error, after time.Duration) error {
-	return redisq.Postpone(cause, cmp.Or(after, min(firstPause<<min(a.run.Attempt-1, 8), longestPause)))
+	return redisq.Postpone(cause, cmp.Or(after, doubled(a.run.Attempt-1, longestPause)))
+}
+
+func doubled(times int, limit time.Duration) time.Duration {
+	return min(firstPause<<min(times, 8), limit)
 }
 
 func (a *attempt) lost(cause error) error {

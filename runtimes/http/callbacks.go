@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -134,6 +135,7 @@ func (c call) sendChild(ctx context.Context, m childRequest) (any, error) {
 		Session: m.Session, ID: m.ID, Text: m.Text, Data: m.Data, Sender: m.Sender, Owner: m.Owner, Scope: m.Scope, Tenant: m.Tenant,
 		Route: redisq.Route{Channel: m.Channel, Account: m.Account, To: m.To, Thread: m.Thread},
 		Lane:  m.Lane, Timeout: m.TimeoutMS.duration(), Deliver: m.Deliver,
+		Trace: cmp.Or(m.Traceparent, traceparent(ctx, c.run)),
 	})
 	if err != nil {
 		return nil, err
@@ -148,6 +150,7 @@ type childOutcome struct {
 	Reason string          `json:"reason,omitempty"`
 	Text   string          `json:"text"`
 	Data   json.RawMessage `json:"data,omitempty"`
+	Silent bool            `json:"silent,omitempty"`
 }
 
 func (c call) awaitChild(ctx context.Context, name childName) (any, error) {
@@ -158,7 +161,7 @@ func (c call) awaitChild(ctx context.Context, name childName) (any, error) {
 	status, err := c.run.Await(ctx, child.(redisq.Child))
 	outcome := childOutcome{State: status.State, Reason: status.Reason}
 	if status.Reply != nil {
-		outcome.Text, outcome.Data = status.Reply.Text, status.Reply.Data
+		outcome.Text, outcome.Data, outcome.Silent = status.Reply.Text, status.Reply.Data, status.Reply.Silent
 	}
 	return outcome, err
 }

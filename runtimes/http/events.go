@@ -71,4 +71,14 @@ func (a *attempt) apply(e event) error {
 	return nil
 }
 
-func (e event) cause() error { return errors.New(cmp.Or(e.Reason, "the agent gave no reason")) }
+// A statedReason is the agent's own, and reaches the gateway as it is.
+type statedReason string
+
+func (r statedReason) Error() string { return string(r) }
+
+func (e event) cause() error {
+	if e.Reason == "" {
+		return fmt.Errorf("the agent sent %s with no reason", e.Type)
+	}
+	return statedReason(e.Reason)
+}

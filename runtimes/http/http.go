@@ -6,6 +6,7 @@ package http
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/laneq/laneq/internal/web"
+	"github.com/laneq/laneq/redisq"
 )
 
 // Config says where the agent is, and where it finds the worker. Only URL is required.
@@ -33,7 +35,10 @@ type Config struct {
 	// CallbackURL is that address as the agent sees it. It must lead to this very
 	// worker. Default: the bound address, with the host name in place of 0.0.0.0.
 	CallbackURL string
-	// Logger is told when the agent is down. Default slog.Default().
+	// Gate is closed while the agent is down. Give the worker the same one in [redisq.WorkerConfig],
+	// and it leaves the turns to other workers meanwhile. Default: the agent is not watched.
+	Gate *redisq.Gate
+	// Logger is told when the agent is down, and why an attempt failed. Default slog.Default().
 	Logger *slog.Logger
 }
 
@@ -44,6 +49,8 @@ type Runtime struct {
 	server   *http.Server
 	attempts sync.Map // token -> *attempt
 	patience patience
+	health   *health
+	stop     context.CancelFunc
 }
 
 // patience is how long the worker waits for an agent.
@@ -68,6 +75,10 @@ func New(cfg Config) (*Runtime, error) {
 		}
 	}
 	cfg.Logger = cmp.Or(cfg.Logger, slog.Default())
+	address, err := firstHop(cfg.URL)
+	if err != nil {
+		return nil, fmt.Errorf("http runtime: %w", err)
+	}
 	listener, err := net.Listen("tcp", cmp.Or(cfg.CallbackListen, "127.0.0.1:0"))
 	if err != nil {
 		return nil, fmt.Errorf("http runtime: callbacks: %w", err)
@@ -84,11 +95,21 @@ func New(cfg Config) (*Runtime, error) {
 	r.patience = patience{events: 5 * time.Second, windDown: 10 * time.Second}
 	r.server = &http.Server{Handler: r.callbacks(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	go func() { _ = r.server.Serve(listener) }()
+
+	ctx, stop := context.WithCancel(context.Background())
+	r.health, r.stop = &health{gate: cfg.Gate, logger: cfg.Logger, address: address}, stop
+	if cfg.Gate != nil {
+		r.health.probe(ctx)
+		go r.health.watch(ctx)
+	}
 	return r, nil
 }
 
-// Close stops listening for callbacks.
-func (r *Runtime) Close() { _ = r.server.Close() }
+// Close stops listening for callbacks, and watching the agent.
+func (r *Runtime) Close() {
+	r.stop()
+	_ = r.server.Close()
+}
 
 func urlOf(listener net.Listener) string {
 	addr := listener.Addr().(*net.TCPAddr)

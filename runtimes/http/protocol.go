@@ -44,17 +44,18 @@ type input struct {
 }
 
 type message struct {
-	ID      string          `json:"id"`
-	Text    string          `json:"text"`
-	Data    json.RawMessage `json:"data,omitempty"`
-	Sender  string          `json:"sender,omitempty"`
-	Owner   string          `json:"owner,omitempty"`
-	Scope   string          `json:"scope,omitempty"`
-	Tenant  string          `json:"tenant,omitempty"`
-	Channel string          `json:"channel,omitempty"`
-	Account string          `json:"account,omitempty"`
-	To      string          `json:"to,omitempty"`
-	Thread  string          `json:"thread,omitempty"`
+	ID          string          `json:"id"`
+	Text        string          `json:"text"`
+	Data        json.RawMessage `json:"data,omitempty"`
+	Sender      string          `json:"sender,omitempty"`
+	Owner       string          `json:"owner,omitempty"`
+	Scope       string          `json:"scope,omitempty"`
+	Tenant      string          `json:"tenant,omitempty"`
+	Channel     string          `json:"channel,omitempty"`
+	Account     string          `json:"account,omitempty"`
+	To          string          `json:"to,omitempty"`
+	Thread      string          `json:"thread,omitempty"`
+	Traceparent string          `json:"traceparent,omitempty"`
 }
 
 func newSaid(inputs []redisq.Input, messages []redisq.Message) said {
@@ -65,7 +66,7 @@ func newSaid(inputs []redisq.Input, messages []redisq.Message) said {
 	for _, m := range messages {
 		s.Messages = append(s.Messages, message{
 			ID: m.ID, Text: m.Text, Data: m.Data, Sender: m.Sender, Owner: m.Owner, Scope: m.Scope, Tenant: m.Tenant,
-			Channel: m.Route.Channel, Account: m.Route.Account, To: m.Route.To, Thread: m.Route.Thread,
+			Channel: m.Route.Channel, Account: m.Route.Account, To: m.Route.To, Thread: m.Route.Thread, Traceparent: m.Trace,
 		})
 	}
 	return s

@@ -45,20 +45,34 @@ func TestATurnGoesOutAndItsEventsComeBack(t *testing.T) {
 
 func TestWhatFailsARunAtOnce(t *testing.T) {
 	ending := func(line string) func(*turn) { return func(tu *turn) { tu.end(line) } }
-	for reason, act := range map[string]func(*turn){
-		"out of credit":                      ending(`{"type":"fail","reason":"out of credit"}`),
-		`unknown event type "finish"`:        ending(`{"type":"finish"}`),
-		`unknown field "txt"`:                ending(`{"type":"delta","txt":"x"}`),
-		`unknown activity "nap"`:             ending(`{"type":"progress","activity":"nap"}`),
-		"not an event":                       ending("data: hello"),
-		"more after the JSON value":          ending(`{"type":"delta"}` + done),
-		"over the limit of 16 MiB":           ending(strings.Repeat("x", 16<<20)),
-		"500 Internal Server Error: not now": func(tu *turn) { tu.refuse(http.StatusInternalServerError, "") },
+	refusing := func(status int) func(*turn) { return func(tu *turn) { tu.refuse(status, "") } }
+	for _, c := range []struct {
+		act            func(*turn)
+		reason, logged string
+	}{
+		{ending(`{"type":"fail","reason":"out of credit"}`), "out of credit", ""},
+		{ending(`{"type":"fail"}`), "agent_error", "no reason"},
+		{ending(`{"type":"finish"}`), "agent_error", `unknown event type \"finish\"`},
+		{ending(`{"type":"delta","txt":"x"}`), "agent_error", `unknown field \"txt\"`},
+		{ending(`{"type":"progress","activity":"nap"}`), "agent_error", `unknown activity \"nap\"`},
+		{ending("data: hello"), "agent_error", "not an event"},
+		{ending(`{"type":"delta"}` + done), "agent_error", "more after the JSON value"},
+		{ending(strings.Repeat("x", 16<<20)), "agent_error", "over the limit of 16 MiB"},
+		{refusing(http.StatusInternalServerError), "unavailable", "500 Internal Server Error: not now"},
+		{refusing(http.StatusUnauthorized), "unauthorized", "401"},
+		{refusing(http.StatusNotFound), "refused", "404"},
 	} {
-		t.Run(reason, func(t *testing.T) {
-			r := start(t)
-			act(r.begin())
-			contains(t, r.Ends("a", redisq.Failed).Reason, reason)
+		t.Run(c.logged, func(t *testing.T) {
+			r, log := newRig(t), new(logBuffer)
+			r.agent.Start()
+			r.Work(newRuntime(t, r.agent.URL, log.attach).Handle, nil)
+			c.act(r.begin())
+			equal(t, "reason", []string{r.Ends("a", redisq.Failed).Reason}, c.reason)
+			contains(t, log.String(), c.logged)
+
+			r.Say("b")
+			r.next().end(done)
+			r.Ends("b", redisq.Completed)
 		})
 	}
 }
@@ -79,11 +93,11 @@ func TestALostAgentCountsAsAFailure(t *testing.T) {
 			for range 3 {
 				lose(r.next())
 			}
-			contains(t, r.Ends("a", redisq.Failed).Reason, "the agent was lost")
+			equal(t, "reason", []string{r.Ends("a", redisq.Failed).Reason}, "agent_lost")
 
 			r.Send(redisq.Message{ID: "once", Text: "pay", OnLost: redisq.OnLostFail})
 			lose(r.next())
-			contains(t, r.Ends("once", redisq.Failed).Reason, "the agent was lost")
+			equal(t, "reason", []string{r.Ends("once", redisq.Failed).Reason}, "agent_lost")
 		})
 	}
 }
@@ -134,10 +148,12 @@ func TestAnAgentThatIsDownCostsNoFailure(t *testing.T) {
 	r := newRig(t)
 	r.agent.Listener.Close()
 	port, listen := reservePort(t)
-	work(t, r.Stage, fmt.Sprintf("http://127.0.0.1:%d/?key=hush", port))
+	log := new(logBuffer)
+	r.Work(newRuntime(t, fmt.Sprintf("http://127.0.0.1:%d/?key=hush", port), log.attach).Handle, nil)
 	r.Say("a")
-	if reason := r.Event(redisq.EventRetrying).Reason; !strings.Contains(reason, "the agent is down") || strings.Contains(reason, "hush") {
-		t.Errorf("reason %q", reason)
+	equal(t, "reason", []string{r.Event(redisq.EventRetrying).Reason}, "unavailable")
+	if logged := log.String(); !strings.Contains(logged, "the agent is down") || strings.Contains(logged, "hush") {
+		t.Errorf("the log is %q", logged)
 	}
 	testredis.Eventually(t, "there is a fourth attempt", func() bool {
 		status, err := r.Queue.Lookup(t.Context(), agenttest.Session, "a")
