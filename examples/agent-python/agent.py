@@ -69,8 +69,10 @@ class Agent(BaseHTTPRequestHandler):
 
 
 server = ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1]) if sys.argv[1:] else 9000), Agent)
-server.daemon_threads = False
-signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=server.shutdown).start())
+server.daemon_threads, server.timeout = False, 0.2
+stopping = threading.Event()
+signal.signal(signal.SIGTERM, lambda *_: stopping.set())
 print(f"listening on http://127.0.0.1:{server.server_port}", flush=True)
-with server:  # On SIGTERM, take no more turns. Closing the server waits for those that are open.
-    server.serve_forever()
+with server:  # Closing it refuses new turns, and waits for those that are open.
+    while not stopping.is_set():
+        server.handle_request()

@@ -10,7 +10,7 @@ import (
 	"github.com/yuin/goldmark/v2/parser"
 )
 
-var gfm = parser.New(parser.WithExtensions(extension.GFMParser))
+var gfm = parser.New(parser.WithExtensions(extension.NewGFMParser()))
 
 // Looking for the end of a block parses it again from its start. Each byte written
 // pays for a few bytes of that, so the total stays in proportion to the text.

@@ -93,6 +93,7 @@ func (b *Builder) Deltas() (deltas []string) {
 
 // Flush is Deltas for a pause in the text, such as a tool call: it also ends the current block.
 func (b *Builder) Flush() []string {
+	b.current.pause()
 	if b.advance(wholeCharacters(b.current.streamable())); b.blocks != nil {
 		b.add(b.blocks.Flush())
 	}

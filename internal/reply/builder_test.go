@@ -87,6 +87,19 @@ func TestTextThatOnlyResemblesTheSilentWordIsKept(t *testing.T) {
 	})
 }
 
+func TestAToolCallPartsTheSilentWordFromOtherText(t *testing.T) {
+	for _, written := range [][2]string{{"Booked.", "NO_REPLY"}, {"NO_REPLY", "Booked."}} {
+		b := reply.NewBuilder("partial", reply.Options{})
+		b.Write(written[0])
+		deltas := b.Flush()
+		b.Write(written[1])
+		last, segments, _ := b.End(reply.Ending{})
+		if want := []string{"Booked."}; !slices.Equal(append(deltas, last...), want) || !slices.Equal(segments, want) {
+			t.Errorf("%q gave %q, %q and %q", written, deltas, last, segments)
+		}
+	}
+}
+
 func TestEndings(t *testing.T) {
 	for name, c := range map[string]struct {
 		options reply.Options

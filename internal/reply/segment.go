@@ -95,11 +95,17 @@ func (s *segment) show(text string) {
 	}
 }
 
+// pause counts as a line break: what a model says after a tool call is a new message, with or without one.
+func (s *segment) pause() {
+	if whole, _ := s.match(s.held); s.held != "" && whole {
+		s.held, s.heard, s.trailing = "", true, true
+	}
+	s.line = s.shown.Len()
+}
+
 // end decides about the text that is held back. If the run was cut short, that may have been the start of the word.
 func (s *segment) end(cut bool) {
-	if whole, _ := s.match(s.held); s.held != "" && whole {
-		s.heard, s.trailing = true, true
-	} else if !cut || strings.TrimFunc(s.held, isPadding) == "" {
+	if s.pause(); !cut || strings.TrimFunc(s.held, isPadding) == "" {
 		s.show(s.held)
 	}
 	s.held = ""
