@@ -80,9 +80,11 @@ var commands = map[string]modes.Command{
 	`<at id="0">My Bot</at>` + "\u00a0/stop": stop, "@**My Bot** /stop": stop, "@bot:example.org: /stop": stop,
 	"@My Bot\u2005/stop": stop, "@\u2068My Bot\u2069 /stop": stop, "\ufffc /stop": stop, "＠MyBot\u3000／stop": stop,
 	"@MyBot /queue collect": store(collect), "/queue @MyBot collect": store(collect), "/queue collect @MyBot": store(collect),
-	"@MyBot /steer @Ana knows":  steer("steer", "@Ana knows"),
-	"/queue collect @Ana knows": inline(collect, "@Ana knows"),
-	"@Ana try /stop":            {}, "@scope/queue": {}, "Ana: /stop": {}, "a@example.org /stop": {}, "@ /stop": {}, "/stop @Ana please": {},
+	"@MyBot /steer @Ana knows":      steer("steer", "@Ana knows"),
+	"/queue collect @Ana knows":     inline(collect, "@Ana knows"),
+	"/queue collect @小明请看一下":        inline(collect, "@小明请看一下"),
+	"@Ana\u2005ask @Ben\u2005/stop": {},
+	"@Ana try /stop":                {}, "@scope/queue": {}, "Ana: /stop": {}, "a@example.org /stop": {}, "@ /stop": {}, "/stop @Ana please": {},
 
 	// Full-width forms, styled letters and invisible marks.
 	"／stop": stop, "／ｓｔｏｐ＠ＳｏｍｅＢｏｔ": stop, "/𝐬𝐭𝐨𝐩": stop, "\ufeff/stop": stop, "\u200f/stop\u200e": stop, "/st\u00adop \u200b": stop,

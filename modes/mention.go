@@ -12,11 +12,11 @@ const maxMention = 256
 
 // mention matches a mention as each chat app passes it on. The groups are the names in it.
 var mention = regexp.MustCompile(`^(?:` + strings.Join([]string{
-	`<@[!&]?([^|>]+)(?:\|([^>]*))?>`, // Slack and Discord
-	`<users/([^>]+)>`,                // Google Chat
-	`<at[^>]*>([^<]+)</at>`,          // Teams
-	`@_?\*\*([^*]+)\*\*`,             // Zulip
-	`[@＠]([^\n]+)[\x{2005}\x{2069}]`, // WeChat and WhatsApp, which mark the end of a name that has spaces
+	`<@[!&]?([^|>]+)(?:\|([^>]*))?>`,                 // Slack and Discord
+	`<users/([^>]+)>`,                                // Google Chat
+	`<at[^>]*>([^<]+)</at>`,                          // Teams
+	`@_?\*\*([^*]+)\*\*`,                             // Zulip
+	`[@＠]([^\n\x{2005}\x{2069}]+)[\x{2005}\x{2069}]`, // WeChat and WhatsApp, which mark the end of a name that has spaces
 	`[@＠]([^\s\pZ]+)`,
 	`\x{FFFC}`, // Signal
 }, "|") + `)[\s\pZ\p{Cf},:，：、]*$`)
@@ -30,6 +30,12 @@ func (b botName) is(name string) bool {
 	}
 	name = plain(name)
 	return name != "" && (b == "" || slices.ContainsFunc(strings.Split(string(b), ","), func(own string) bool { return plain(own) == name }))
+}
+
+// isSurelyMentionedBy is for a place where the text would otherwise be sent. In a script
+// without spaces, only a known name tells a mention from a sentence that starts with one.
+func (b botName) isSurelyMentionedBy(text string) bool {
+	return b.isMentionedBy(text) && (b != "" || !strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Lo, r) }))
 }
 
 // isMentionedBy reports whether text is a mention of the bot and nothing else.

@@ -59,7 +59,7 @@ func parseQueue(args string, bot botName) Command {
 	switch {
 	case mistakes != nil:
 		return invalidQueue(mistakes...)
-	case text == "" || bot.isMentionedBy(text):
+	case text == "" || bot.isSurelyMentionedBy(text):
 		return Command{Action: Store, Name: "queue", Settings: settings}
 	default:
 		return Command{Action: SendInline, Name: "queue", Settings: settings, Text: text}

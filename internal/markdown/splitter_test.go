@@ -218,13 +218,15 @@ func FuzzAnyTextFits(f *testing.F) {
 	})
 }
 
+const sentence = "We leave Lisbon on Monday morning, drive north along the coast and reach Porto in time for dinner."
+
 var longReplies = map[string]struct{ start, unit string }{
-	"paragraphs":             {"", "A short paragraph.\n\n"},
+	"paragraphs":             {"", sentence + "\n\n"},
 	"one line":               {"", "word "},
 	"one word":               {"", "語"},
-	"list":                   {"", "- an item\n\n"},
-	"fence with blank lines": {"```\n", "x\n\n"},
-	"table":                  {"|a|\n|-|\n", "|b|\n"},
+	"list":                   {"", "- " + sentence + "\n\n"},
+	"fence with blank lines": {"```\n", sentence + "\n\n"},
+	"table":                  {"|a|\n|-|\n", "|" + sentence + "|\n"},
 	"white space":            {"", " \n"},
 }
 
