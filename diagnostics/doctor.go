@@ -1,6 +1,7 @@
 package diagnostics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,7 @@ const oldestRedis = 7
 
 // Doctor checks the Redis behind rdb and the fleet that uses it. It also
 // explains a Redis that cannot be reached, or that [redisq.Open] refuses.
-// It creates no queue, and leaves the stored lane limits and retention alone, whatever cfg says.
+// It creates or migrates no queue, and leaves the stored lane limits and retention alone, whatever cfg says.
 func Doctor(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) []Check {
 	servers, err := redisq.Servers(ctx, rdb)
 	if err != nil {
@@ -47,16 +48,23 @@ func Doctor(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) [
 		fix := "No ingress or worker can start until this is put right."
 		if errors.Is(err, redisq.ErrNotFound) {
 			fix = "Check the namespace and the database. If they are right, start an ingress or a worker, which creates the queue."
+		} else if errors.Is(err, errNotMigrated) {
+			fix = "Stop the workers of the earlier version, then start an ingress or a worker of this one, which migrates the queue."
 		}
 		return append(examineServers(servers), Check{"queue", Fail, err.Error(), fix})
 	}
 	return Examine(servers, workers, lanes)
 }
 
+var errNotMigrated = errors.New("the queue has yet to be migrated from an earlier format")
+
 func readFleet(ctx context.Context, rdb redis.UniversalClient, cfg redisq.Config) ([]redisq.Worker, []redisq.Lane, error) {
 	// Open would create a missing queue, and so fix its number of shards.
 	if err := redisq.Exists(ctx, rdb, cfg); err != nil {
 		return nil, nil, err
+	}
+	if needed, err := redisq.NeedsMigration(ctx, rdb, cfg); needed || err != nil {
+		return nil, nil, cmp.Or(err, errNotMigrated)
 	}
 	cfg.Lanes, cfg.Retention = nil, redisq.Retention{}
 	q, err := redisq.Open(ctx, rdb, cfg)

@@ -3,11 +3,8 @@
 package redisq_test
 
 import (
-	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -22,13 +19,8 @@ import (
 )
 
 // The fixture is a queue in stored format 1, as one quoted Redis command per line.
-// Every later version must open it whole, so once format 1 is released, a
-// failure here calls for a change to the code and never to the fixture. Until then:
-//
-//	go test -tags realredis ./redisq -run FormatOne -write-format-fixture
+// Every later version must open it whole, so a failure here calls for a change to the code and never to the fixture.
 const formatFixture = "testdata/format1.txt"
-
-var writeFormatFixture = flag.Bool("write-format-fixture", false, "replace "+formatFixture+" with what this version stores")
 
 const century = 100 * 365 * 24 * time.Hour
 
@@ -40,9 +32,6 @@ var formatMessage = redisq.Message{
 
 func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	t.Parallel()
-	if *writeFormatFixture {
-		storeFormatOne(t)
-	}
 	r := openRig(t, loadCommands(t, formatFixture), func(c *redisq.Config) { c.Shards = 0 })
 	r.sessions = map[string]string{"done": "history", "dead": "history", "aside": "history", "full": formatMessage.Session}
 	for _, id := range []string{"running", "steer", "folded", "waiting"} {
@@ -100,83 +89,6 @@ func TestAQueueInFormatOneOpensWhole(t *testing.T) {
 	_, err = r.ResendDeadLetter(r.ctx, "history", "dead")
 	r.ok(err)
 	r.equal("resent text", r.any().Messages[0].Text, "dead")
-}
-
-func storeFormatOne(t *testing.T) {
-	r := openRig(t, testredis.Single(t, testredis.Setup{}).Nodes[0].Addr, limited("paused", 3), func(c *redisq.Config) {
-		c.Shards, c.RunTimeout = 3, century
-		c.Retention = redisq.Retention{Messages: century, Events: century, Deltas: century, EventBytes: 1 << 20}
-	})
-	worker := r.work()
-
-	r.start("aside", in("history"), deliverTo(gateway)).finish()
-	courier := r.deliver()
-	courier.brings(redisq.DeliveryOutcome, "aside").result <- redisq.Reject(errTool)
-	r.until("the delivery is set aside", func() bool { return len(r.outbox(redisq.OutboxFilter{SetAside: true})) == 1 })
-	courier.quit()
-	r.ok(courier.Close())
-	done := r.start("done", in("history"), deliverTo(gateway))
-	done.Tool("search", "start")
-	done.Write("hello")
-	done.reply(redisq.Reply{Data: json.RawMessage(`[1]`)})
-	r.start("dead", in("history"), deliverTo(gateway)).fail(errTool)
-	r.command("/queue collect cap:7", in("history"))
-
-	r.updateLane("paused", redisq.LaneUpdate{Paused: new(true), Limit: new(2)})
-	_, err := r.Send(r.ctx, formatMessage)
-	r.ok(err)
-
-	r.start("first", in("first"), on("alone")).finish() // a lane's first message on a shard is never stored in the short form
-	r.start("ended", in("ended"), on("alone")).finish()
-	r.start("lone", in("lone"), on("alone"))
-	r.send("next", in("first"), on("alone"))
-
-	running := r.start("running")
-	r.send("steer")
-	running.take("steer")
-	running.says("streamed")
-	r.ok(running.Save(r.ctx, "conversation", []byte("so far"), "running"))
-	r.sendAll([]string{"folded", "waiting"}, as(modes.Followup), capped(1, modes.DropSummarize))
-	worker.dies()
-
-	var file bytes.Buffer
-	keys, err := r.rdb.Keys(r.ctx, "*").Result()
-	r.ok(err)
-	for _, key := range slices.Sorted(slices.Values(keys)) {
-		for _, command := range r.commandsToCreate(key) {
-			fmt.Fprintf(&file, "%q\n", command)
-		}
-	}
-	r.ok(os.WriteFile(formatFixture, file.Bytes(), 0o644))
-}
-
-func (r *rig) commandsToCreate(key string) (commands [][]string) {
-	add := func(name string, args ...string) { commands = append(commands, append([]string{name, key}, args...)) }
-	switch kind := r.rdb.Type(r.ctx, key).Val(); {
-	case r.rdb.PTTL(r.ctx, key).Val() != -1: // gone by the time the fixture is opened
-	case kind == "hash":
-		fields := r.rdb.HGetAll(r.ctx, key).Val()
-		for _, field := range slices.Sorted(maps.Keys(fields)) {
-			add("hset", field, fields[field])
-		}
-	case kind == "zset":
-		for _, z := range r.rdb.ZRangeWithScores(r.ctx, key, 0, -1).Val() {
-			add("zadd", fmt.Sprint(z.Score), z.Member.(string))
-		}
-	case kind == "list":
-		for _, item := range r.rdb.LRange(r.ctx, key, 0, -1).Val() {
-			add("rpush", item)
-		}
-	case kind == "stream":
-		for _, entry := range r.rdb.XRange(r.ctx, key, "-", "+").Val() {
-			for field, value := range entry.Values {
-				add("xadd", entry.ID, field, value.(string))
-			}
-		}
-	default:
-		r.t.Fatalf("%s is a %s, which the fixture cannot hold yet", key, kind)
-	}
-	return commands
 }
 
 // loadCommands returns the address of a new server that has run a file's commands.

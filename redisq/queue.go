@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/laneq/laneq/locks"
+	"github.com/laneq/laneq/redisq/internal/format1"
 	"github.com/laneq/laneq/redisq/internal/session"
 	"github.com/laneq/laneq/redisq/internal/store"
 	"github.com/laneq/laneq/redisq/internal/transport"
@@ -38,7 +39,8 @@ func Servers(ctx context.Context, rdb redis.UniversalClient) ([]Server, error) {
 
 // Open connects to the queue in cfg's namespace, making it if it is new. It
 // refuses a Redis that may evict queued work, and a queue stored with another
-// format version or shard count. The caller still owns rdb.
+// shard count or a later format. One in format 1 it first migrates, unless a
+// worker of that format is still running. The caller still owns rdb.
 func Open(ctx context.Context, rdb redis.UniversalClient, cfg Config) (*Queue, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
@@ -56,6 +58,9 @@ func Open(ctx context.Context, rdb redis.UniversalClient, cfg Config) (*Queue, e
 	}
 	cfg.Shards = cmp.Or(cfg.Shards, storedShards, 1)
 	q := &Queue{rdb: rdb, config: cfg, store: store.New(rdb, cfg.storeOptions())}
+	if err := format1.Migrate(ctx, rdb, q.store, cfg.Logger); err != nil {
+		return nil, err
+	}
 	if err := q.setUp(ctx, true); err != nil {
 		return nil, err
 	}

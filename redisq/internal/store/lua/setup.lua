@@ -20,4 +20,10 @@ function setup.configure(expected_version, version, settings)
   call.mode = 'write'
 end
 
+-- Guards the writes that follow with a field of the ledger.
+function setup.guard(field, expected)
+  call.mode = (redis.call('HGET', KEYS[1], field) or '') == expected and 'write'
+  return not call.mode and 'moved'
+end
+
 return setup
