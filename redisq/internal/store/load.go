@@ -140,9 +140,9 @@ func (h *handle) readEntries(read func(reader, ...string)) {
 				put(&h.loaded.Entries, seq, &session.Entry{Message: &schema.Message{}, Seq: seq, Lost: true})
 			}
 			h.addEntries(r.Items, 3)
+			h.wanted.Entries = nil // only now: after a lost reply they must be asked for again
 		}, "XRANGE", h.key("inbox:"), itoa(seqs[0]), itoa(seqs[count-1]))
 	}
-	h.wanted.Entries = nil
 }
 
 func (h *handle) readRecords(read func(reader, ...string)) {
