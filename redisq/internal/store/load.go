@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -95,6 +96,8 @@ func (h *handle) ingest(a transport.Answer) bool {
 	}
 	if a.Line == "moved" {
 		h.loaded.Indexes = nil // they were asked about the last head's place
+		// So were the entries. If the session has been made again since, one that is missing may be yet to come.
+		maps.DeleteFunc(h.loaded.Entries, func(_ uint64, e *session.Entry) bool { return e.Lost })
 	}
 	return true
 }
