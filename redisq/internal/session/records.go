@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/laneq/laneq/redisq/internal/schema"
 )
 
@@ -133,7 +135,7 @@ func (s *Session) Purge(id string) bool {
 	if !r.GetDead() {
 		return false
 	}
-	kept := concluded(r, r)
+	kept := proto.CloneOf(r)
 	s.changed, kept.Dead = true, false
 	s.unindex(id, &schema.Record{Dead: true})
 	s.putRecord(id, kept)
