@@ -26,9 +26,9 @@ end
 
 -- Returns the sessions that it has locked, and how many more the caller could have had.
 local function serve(lane_name, count, rules, only_vital)
-  local lane, claimed, any_left, passed_over = queues.lane(lane_name), {}, true, false
+  local lane, claimed, any_left, passed_over = queues.lane(lane_name), {}, true, {}
   for _ = 1, MAX_ROUNDS do
-    if #claimed == count or lane.ready == 0 or not any_left or passed_over then
+    if #claimed == count or lane.ready == 0 or not any_left then
       break
     end
     local names, entries, origins = {}, {}, {}
@@ -44,17 +44,20 @@ local function serve(lane_name, count, rules, only_vital)
         if byte(head, 17) <= rules then
           claimed[#claimed + 1] = name
           lock(name, head)
-        else -- it is left for a newer worker, who has heard of it already
-          local had_news = lane.has_news
-          queues.add(lane_name, origins[i], entries[i])
-          passed_over, lane.has_news = true, had_news
+        else
+          passed_over[#passed_over + 1] = { origins[i], entries[i] }
         end
       end
     end
     -- The queues overrule the count, which damage can have put off.
-    lane.ready = (any_left or passed_over) and math.max(lane.ready, 1) or only_vital and math.max(lane.ready, 0) or 0
+    lane.ready = any_left and math.max(lane.ready, 1) or only_vital and math.max(lane.ready, 0) or 0
   end
-  return claimed, any_left and not (passed_over and #claimed == 0) and lane.ready or 0
+  local more, had_news = any_left and not (passed_over[1] and #claimed == 0) and lane.ready or 0, lane.has_news
+  for _, place in ipairs(passed_over) do -- these are left for a newer worker, who has heard of them already
+    queues.add(lane_name, place[1], place[2])
+  end
+  lane.has_news = had_news
+  return claimed, more
 end
 
 local refills = {}
