@@ -1,4 +1,5 @@
 -- The least that a script must give the modules in lua. ARGV has the caller and the time, and `files` the modules.
+-- luacheck: read globals files, globals require, ignore run
 local endings, notices = {}, {}
 
 local call = { prefix = '', kind = 'work', caller = ARGV[1], now = ARGV[2] + 0 }

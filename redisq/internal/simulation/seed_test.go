@@ -20,9 +20,10 @@ const (
 	shortLease     = time.Second
 	shortRetention = 300 * time.Millisecond
 	longRetention  = time.Hour
+	reservation    = 250 * time.Millisecond
 	destination    = "gateway"
 	// A queue that is still busy after so many moves, or so many rounds of heartbeats, never will be idle.
-	maxMoves, maxRounds = 5000, 200
+	maxMoves, maxRounds = 5000, 100
 )
 
 // A simulation is a world in which a seed makes every choice.
@@ -87,7 +88,7 @@ func (s *simulation) plan() {
 	}
 	s.lossOfReplies, s.lossOfNotices = s.pick(0, 4, 10), s.pick(0, 0, 3)
 	s.requests = []func(){s.send, s.send, s.send, s.send, s.letTimePass}
-	for _, request := range []func(){s.abort, s.abort, s.erase, s.lookUp, s.command, s.echo, s.fail} {
+	for _, request := range []func(){s.abort, s.abort, s.erase, s.lookUp, s.command, s.echo} {
 		if s.oneIn(3) {
 			s.requests = append(s.requests, request)
 		}
@@ -95,10 +96,14 @@ func (s *simulation) plan() {
 	if s.forgets {
 		s.requests = append(s.requests, s.letTimePass, s.letTimePass)
 	}
+	lease := forever
+	if s.oneIn(4) {
+		lease, s.requests = shortLease, append(s.requests, s.fail, s.fail)
+	}
 	s.log("%+v, %d shards, modes %q", s.terms, s.shards, s.modes)
 	s.ingresses = []*process{s.newProcess(1), s.newProcess(s.pick[time.Duration](1, 2))}
 	for range 1 + s.IntN(2) {
-		s.hire(s.pick(forever, forever, forever, forever, shortLease))
+		s.hire(lease)
 	}
 }
 
@@ -267,11 +272,14 @@ func (s *simulation) handle(a *attempt) {
 	a.finish(outcome, slices.DeleteFunc(slices.Clone(a.taken), func(*session.Entry) bool { return !s.oneIn(3) })...)
 }
 
-// rest lets every process do all that it can without time passing.
+// rest lets every process do all that it can.
 func (s *simulation) rest() {
 	for moves := 0; s.move(); moves++ {
 		if moves == maxMoves {
 			s.must(errors.New("the processes never come to rest"))
+		}
+		if moves%500 == 499 && slices.ContainsFunc(s.processes, func(p *process) bool { return p.dead }) {
+			s.elapse(reservation) // the others try again and again for a session that a dead process has reserved
 		}
 	}
 }
@@ -286,13 +294,15 @@ func (s *simulation) drain(k *worker, pause time.Duration, isPending func(store.
 			return
 		}
 	}
-	s.must(fmt.Errorf("the queue never runs dry: %+v", k.heartbeats))
+	s.must(broken("the queue never runs dry: %+v", k.heartbeats))
 }
 
 // conclude lets the work finish, reads what became of it, and then lets everything expire.
 func (s *simulation) conclude() error {
+	for _, k := range s.workers {
+		k.dead = k.dead || k.lease != forever && s.oneIn(2) // with whatever it is in the middle of
+	}
 	s.rest()
-	s.lossOfReplies = 0
 	at := slices.IndexFunc(s.workers, func(k *worker) bool { return k.lease == forever })
 	if at < 0 {
 		at = len(s.workers)
@@ -308,6 +318,7 @@ func (s *simulation) conclude() error {
 	if s.rest(); s.delivers {
 		s.emptyOutbox()
 	}
+	s.lossOfReplies = 0
 	s.drain(survivor, 2*longRetention, func(h store.Heartbeat) bool { return h.NextExpiry != 0 })
 
 	left, totals := s.leftovers()
