@@ -107,7 +107,7 @@ func TestAWorkerPastItsDeadlineIsNotCountedWhenNoneIsLeftToRecoverIt(t *testing.
 	f.ends("s", "A", redisq.Completed)
 	workers, err := f.Workers(t.Context())
 	f.ok(errors.Join(err, last.Close()))
-	for _, deadlines := range f.rdb.Keys(t.Context(), "*}:workers").Val() {
+	for _, deadlines := range f.rdb.Keys(t.Context(), "*:workers").Val() {
 		f.ok(f.rdb.ZAdd(t.Context(), deadlines, redis.Z{Score: 1, Member: workers[0].ID}).Err())
 	}
 	if got := complaints(t, diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{})); !strings.Contains(got, "fail workers") {

@@ -133,8 +133,11 @@ func TestWaitingSessionsAndPatientRunsAreLeftAlone(t *testing.T) {
 }
 
 func TestASessionThatNothingWillScheduleIsRecovered(t *testing.T) {
+	send := func(f *fleet) { f.send(redisq.Message{Session: "s"}) }
 	for damaged, prepare := range map[string]func(*fleet){
-		"ready": func(f *fleet) { f.send(redisq.Message{Session: "s"}) },
+		"ready":       send,
+		"ready:main/": send,
+		"queues:main": send,
 		"timers": func(f *fleet) {
 			f.send(redisq.Message{Session: "s", ID: "first"})
 			f.send(redisq.Message{Session: "s", Queue: modes.Settings{Debounce: new(time.Second)}})
@@ -156,7 +159,7 @@ func TestASessionThatNothingWillScheduleIsRecovered(t *testing.T) {
 		t.Run("without the key "+damaged, func(t *testing.T) {
 			f := newFleet(t)
 			prepare(f)
-			f.deleteKeys("*}:" + damaged)
+			f.deleteKeys("*:" + damaged)
 			f.watch(diagnostics.Thresholds{Warn: 20 * time.Millisecond})
 			testredis.Eventually(t, "the repair is logged", func() bool { return f.logged("session.stuck") == 1 })
 
@@ -204,7 +207,7 @@ func TestTheSweepGoesOnWhereItStopped(t *testing.T) {
 	for i := range sessions {
 		f.send(redisq.Message{Session: fmt.Sprint(i)})
 	}
-	f.deleteKeys("*}:ready")
+	f.deleteKeys("*:ready:*")
 	turn := diagnostics.Turns(f.Queue, diagnostics.Thresholds{Warn: 1})
 	testredis.Eventually(t, "every session is repaired", func() bool {
 		f.ok(turn(t.Context()))

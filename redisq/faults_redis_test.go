@@ -42,25 +42,17 @@ func (p process) awaitWorker() {
 
 func TestWorkGoesOnWhenScriptsAreFlushedOrRedisRestarts(t *testing.T) {
 	t.Parallel()
-	for name, config := range map[string][]string{"with functions": nil, "without": {`rename-command FCALL ""`}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			top, runs := testredis.Single(t, testredis.Setup{AppendOnly: true, Config: config}), new(ledger)
-			server, p := top.Nodes[0], processOn(t, top, mainLimit(8))
-			for range 2 {
-				processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, runs.handle)
-			}
-			flush := func() {
-				server.Do("script", "flush")
-				server.Do("function", "flush")
-			}
-			restart := func() {
-				server.Kill()
-				server.Start()
-			}
-			p.underLoad(runs, flush, restart, flush, restart)
-		})
+	top, runs := testredis.Single(t, testredis.Setup{AppendOnly: true}), new(ledger)
+	server, p := top.Nodes[0], processOn(t, top, mainLimit(8))
+	for range 2 {
+		processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, runs.handle)
 	}
+	flush := func() { server.Do("script", "flush") }
+	restart := func() {
+		server.Kill()
+		server.Start()
+	}
+	p.underLoad(runs, flush, restart, flush, restart)
 }
 
 func TestAnOutageOfHalfTheLeaseCancelsNoRun(t *testing.T) {
@@ -133,6 +125,8 @@ func TestNearMaxmemorySendsAreRefusedAndAcceptedWorkFinishes(t *testing.T) {
 			p.ok(err)
 			processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, replying("done"))
 			p.wantEnd("0", "A", redisq.Cancelled)
+			p.awaitWorker()
+			server.Do("config", "set", "maxmemory", "12mb") // new turns wait above 97%
 			for i := 1; i < accepted; i++ {
 				p.wantEnd(fmt.Sprint(i), "A", redisq.Completed)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -328,4 +329,43 @@ func TestAReaderThatStopsReadingHoldsUpNobody(t *testing.T) {
 		}
 	}
 	t.Error("everything was kept for the reader, or it was not told what it had missed")
+}
+
+// fillsUp loses the reply to a send, and then has Redis say that it is full.
+type fillsUp struct{ full atomic.Bool }
+
+func (*fillsUp) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (*fillsUp) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return next
+}
+
+func (f *fillsUp) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		err := next(ctx, cmd)
+		if info, ok := cmd.(*redis.InfoCmd); ok && f.full.Load() {
+			info.SetVal(map[string]map[string]string{"Memory": {"used_memory": "100", "maxmemory": "100"}})
+		} else if err == nil && hasWord(cmd, "sessions.append") {
+			f.full.Store(true)
+			return io.EOF
+		}
+		return err
+	}
+}
+
+func hasWord(cmd redis.Cmder, word string) bool {
+	return slices.ContainsFunc(cmd.Args(), func(argument any) bool {
+		pointer, ok := argument.(*string)
+		return argument == word || ok && *pointer == word
+	})
+}
+
+func TestASendThatMayBeStoredIsNotCalledRefused(t *testing.T) {
+	r := newRig(t, oneShard)
+	r.rdb.AddHook(new(fillsUp))
+	_, err := r.try("a")
+	r.fails(err, redisq.ErrUnavailable)
+	r.expect(!errors.Is(err, redisq.ErrNoMemory), "it also passes for a refusal: %v", err)
+	r.are(redisq.Waiting, "a")
+	r.refused(redisq.ErrNoMemory, "b")
 }
