@@ -47,14 +47,13 @@ func TestCheckerCatchesABrokenQueue(t *testing.T) {
 		want     Kind
 	}{
 		"no fence": {[]string{
-			"s.worker == call.caller and s.run.fence == fence", "true", // any attempt may write,
-			"solo.worker == worker and solo.fence == fence", "solo.fence",
-			"== 'work'", "== 'none'", // with or without a lease,
-			"values[i] ~= ARGV[1]", "false", // and renewing one does not show that it is gone
+			// A worker that has lost a session is never told, so its own check passes, and so do its commits,
+			"sub(head, 1, FRONT) ~= expected",
+			"(sub(head, 1, FRONT) ~= expected and (call.kind ~= 'work' or expected == '?' or heads.tag(head) == call.caller))",
+			"== 'work'", "== 'none'", // with or without a lease.
 		}, TwoHolders},
 		"no dedupe": {[]string{
-			"'HSETNX', s.records, m.id, line) == 0", "'HSET', s.records, m.id, line) < 0",
-			"'HSETNX', records, id", "'HSET', records, id",
+			"'HSETNX', records, id, record .. stamp) ~= 1", "'HSET', records, id, record .. stamp) == nil",
 		}, NotDeduped},
 	} {
 		t.Run(name, func(t *testing.T) {

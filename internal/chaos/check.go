@@ -31,9 +31,12 @@ func (v Violations) add(kind Kind, format string, args ...any) {
 
 // Check returns every violation that the evidence proves.
 func Check(e Evidence) Violations {
-	c := checker{Violations: Violations{}, messages: map[Key]Message{}, attempts: map[string]Attempt{}}
+	c := checker{Violations: Violations{}, messages: map[Key]Message{}, attempts: map[string]Attempt{}, cutShort: map[string]bool{}}
 	for _, m := range e.Messages {
 		c.messages[m.Key] = m
+		if o := m.Outcome; o.Run != "" && o.State != "completed" {
+			c.cutShort[o.Run] = true
+		}
 	}
 	sessions := map[string][]Attempt{}
 	holders := e.holders()
@@ -75,6 +78,7 @@ type checker struct {
 	Violations
 	messages map[Key]Message
 	attempts map[string]Attempt
+	cutShort map[string]bool // by run
 }
 
 // fences, runs and order each take one session's attempts, in the order in which they began.
@@ -120,7 +124,7 @@ func (c checker) order(attempts []Attempt) {
 			}
 			if !seen[number] && m.Mode != "interrupt" && !m.Summarized {
 				// A kept copy runs late. If the run that took it was cut short, that first sight left no record.
-				mayBeCopy := m.Mode == "steer-backlog" && m.MayBeCutShort && i == 0
+				mayBeCopy := m.Mode == "steer-backlog" && i == 0 && m.TakenBy != a.Run && c.cutShort[m.TakenBy]
 				if number < latest && !mayBeCopy {
 					c.add(OutOfOrder, "%+v saw %+v after message %d", a, m, latest)
 				}

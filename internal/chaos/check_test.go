@@ -77,3 +77,32 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACopyThatACutShortRunTookMayRunLate(t *testing.T) {
+	aborted, interrupt, late := Outcome{State: "aborted", Run: "r1"}, Outcome{"completed", "r2", "b"}, Outcome{"completed", "r3", "c"}
+	for name, c := range map[string]struct {
+		mode, takenBy string
+		outOfOrder    bool
+	}{
+		"taken by the interrupted run":  {"steer-backlog", "r1", false},
+		"never taken":                   {"steer-backlog", "", true},
+		"taken by a run that completed": {"steer-backlog", "r2", true},
+		"in a mode that keeps no copy":  {"steer", "r1", true},
+	} {
+		found := Check(Evidence{
+			Messages: []Message{
+				{Key: Key{"s", 1}, MayBeCutShort: true, Outcome: aborted},
+				{Key: Key{"s", 2}, MayBeCutShort: true, Mode: c.mode, TakenBy: c.takenBy, Outcome: late},
+				{Key: Key{"s", 3}, MayBeCutShort: true, Mode: "interrupt", Outcome: interrupt},
+				{Key: Key{"s", 4}, MayBeCutShort: true, Mode: "steer", TakenBy: "r2", Outcome: interrupt},
+			},
+			Attempts: []Attempt{
+				{Name: "b", Session: "s", Run: "r2", Fence: 2, Saw: []int{3, 4}, From: 20, Until: 29},
+				{Name: "c", Session: "s", Run: "r3", Fence: 3, Saw: []int{2}, From: 30, Until: 39},
+			},
+		})
+		if (found[OutOfOrder] != nil) != c.outOfOrder {
+			t.Errorf("%s: found %q", name, found[OutOfOrder])
+		}
+	}
+}

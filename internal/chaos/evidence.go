@@ -24,12 +24,13 @@ type Key struct {
 type Message struct {
 	Key
 	Mode          string
-	Refused       bool // by the cap; otherwise it was acknowledged
-	AcceptedAgain bool // sent again after its acknowledgement, and not called a duplicate
-	NoDelivery    bool // it named no destination
-	MayBeCutShort bool // its session is sent aborts, interrupts, low caps or failing work
-	Aborted       bool // an acknowledged abort covered it
-	Summarized    bool // folded by the cap, which lets it overtake
+	Refused       bool   // by the cap; otherwise it was acknowledged
+	AcceptedAgain bool   // sent again after its acknowledgement, and not called a duplicate
+	NoDelivery    bool   // it named no destination
+	MayBeCutShort bool   // its session is sent aborts, interrupts, low caps or failing work
+	Aborted       bool   // an acknowledged abort covered it
+	Summarized    bool   // folded by the cap, which lets it overtake
+	TakenBy       string // the last run that, by the session's log, took it as a steer; known only if it MayBeCutShort
 	Outcome       Outcome
 }
 

@@ -69,7 +69,7 @@ func expireLease(f *fleet, random *rand.Rand) {
 	master := pick(random, f.redis.Masters())
 	var leases []any
 	testredis.Eventually(f.t, master.Addr+" has a lease", func() bool {
-		leases = master.Do("keys", "*}:lease:*").([]any)
+		leases = master.Do("keys", "*:lease:*").([]any)
 		return len(leases) > 0 || f.link.Sabotage != nil // a sabotaged worker never takes another
 	})
 	if len(leases) == 0 {
@@ -77,14 +77,13 @@ func expireLease(f *fleet, random *rand.Rand) {
 	}
 	key := pick(random, leases).(string)
 	shard, worker, _ := strings.Cut(key, "lease:")
-	master.Do("del", key)
-	master.Do("zadd", shard+"workers", "xx", 0, worker)
+	// A lock that is merely missing is taken again, so the deadline passes in the same step.
+	master.Do("eval", "redis.call('DEL', KEYS[1]) return redis.call('ZADD', KEYS[2], 'XX', 1, ARGV[1])", 2, key, shard+"workers", worker)
 }
 
 func flushScripts(f *fleet, _ *rand.Rand) {
 	for _, master := range f.redis.Masters() {
 		master.Do("script", "flush")
-		master.Do("function", "flush")
 	}
 }
 

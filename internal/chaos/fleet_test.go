@@ -80,6 +80,7 @@ func (f *fleet) open(limits map[string]int) *redisq.Queue {
 	client := f.link.client()
 	f.t.Cleanup(func() { client.Close() })
 	config := redisq.Config{Lanes: map[string]redisq.LaneConfig{}, Logger: slog.New(slog.DiscardHandler)}
+	config.Retention.Events = 24 * time.Hour // the logs are read after the last fault
 	for lane, limit := range limits {
 		config.Lanes[lane] = redisq.LaneConfig{Limit: limit}
 	}

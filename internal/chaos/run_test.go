@@ -60,6 +60,7 @@ func (f *fleet) run(messages int64, faults int, deck []fault) Evidence {
 	stopDelivering()
 	f.succeed(gateway.Wait())
 	f.lookUp(l)
+	f.readTakes(l)
 	evidence := Evidence{Limits: limits, Messages: l.messages, Attempts: f.attempts(), Deliveries: l.deliveries, Leftovers: leftovers}
 	f.summarize(evidence, injected, l.queue)
 	return evidence
@@ -128,6 +129,42 @@ func (f *fleet) lookUp(l *load) {
 			}
 			m.Outcome, m.Summarized = outcomeOf(status.State, status.RunID, status.Reply), status.Summarized
 			return err
+		})
+	}
+	f.succeed(group.Wait())
+}
+
+// readTakes notes which runs took steers, in the sessions whose handlers may have been stopped before they could say so.
+func (f *fleet) readTakes(l *load) {
+	sessions := map[string]map[int]*Message{}
+	for i, m := range l.messages {
+		if m.MayBeCutShort {
+			if sessions[m.Session] == nil {
+				sessions[m.Session] = map[int]*Message{}
+			}
+			sessions[m.Session][m.Number] = &l.messages[i]
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(256)
+	for session, messages := range sessions {
+		group.Go(func() error {
+			for cursor := ""; ; {
+				events, err := insist(f.t.Context(), func(ctx context.Context) ([]redisq.Event, error) {
+					return l.queue.History(ctx, session, cursor)
+				})
+				if len(events) == 0 {
+					return err
+				}
+				for _, e := range events {
+					for _, id := range e.MessageIDs {
+						if m := messages[number(id)]; m != nil && e.Type == redisq.EventSteered {
+							m.TakenBy = e.RunID
+						}
+					}
+					cursor = e.Cursor
+				}
+			}
 		})
 	}
 	f.succeed(group.Wait())

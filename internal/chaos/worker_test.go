@@ -70,7 +70,7 @@ func runWorker(encoded string) error {
 // script is a message's Data: what it asks of the run that it starts.
 type script struct {
 	Think    time.Duration `json:",omitempty"` // before the boundary
-	Quiet    bool          `json:",omitempty"` // make no call to Redis, which lets the queue take its shortest path
+	Quiet    bool          `json:",omitempty"` // make no call to Redis, so that the start and the end share a commit
 	Stubborn bool          `json:",omitempty"` // ignore cancellation, and go on writing
 	Retry    bool          `json:",omitempty"` // after the first attempt
 	Fail     bool          `json:",omitempty"`
