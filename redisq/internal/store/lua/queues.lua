@@ -117,10 +117,10 @@ function queues.pop_vital(lane, count, take)
   return #entries == count
 end
 
--- Gives "1" unless an entry has been lost. It may be further back than a search goes.
+-- Gives "1" unless an entry, or its lane's count, has been lost. It may be further back than a search goes.
 function queues.has(lane, queue, entry)
   local key = queue_key(lane, queue)
-  return redis.call('ZSCORE', prefix .. 'queues:' .. lane, queue)
+  return lane_of(lane).ready > 0 and redis.call('ZSCORE', prefix .. 'queues:' .. lane, queue)
     and (redis.call('LLEN', key) > MAX_SEARCH or redis.call('LPOS', key, entry)) and '1'
 end
 
