@@ -99,7 +99,7 @@ func (l listing[T]) load(s *store.Shard, refs []store.Ref) (items []T, bytes int
 	}
 	for _, wait := range waits {
 		item, err := wait()
-		if err != nil && !errors.Is(err, store.ErrDamaged) {
+		if err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrNewerRules) {
 			return nil, 0, err
 		}
 		if item != nil {

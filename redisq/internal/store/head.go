@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"unsafe"
 
@@ -17,7 +18,8 @@ import (
 // ErrDamaged is for a session whose stored state cannot be read. It can still be deleted.
 var ErrDamaged = errors.New("the session's stored state is damaged")
 
-var errNewerRules = errors.New("a newer version of laneq has changed the session, and this one leaves it alone")
+// ErrNewerRules is for a session that only a later version can read.
+var ErrNewerRules = errors.New("a newer version of laneq has changed the session, and this one leaves it alone")
 
 // A head is a session's field in the hash of heads: a front that Lua reads (see lua/heads.lua), a snapshot
 // and, from a claim until the next commit, the claim's stamp. It is empty for a session that has none.
@@ -100,9 +102,11 @@ func (h head) decode() (session.Stored, error) {
 		return stored, ErrDamaged
 	}
 	if h[atRules] > session.Rules {
-		return stored, errNewerRules
+		return stored, ErrNewerRules
 	}
-	stored.Unseen = int(h[atUnseen])
+	if stored.Unseen = int(h[atUnseen]); stored.Unseen > math.MaxUint8-'0' { // more than a stamp can count
+		return stored, ErrDamaged
+	}
 	if err := decode(string(h[frontEnd:end]), stored.Snapshot); err != nil {
 		return stored, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}

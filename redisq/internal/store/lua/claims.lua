@@ -17,7 +17,7 @@ local micros = call.micros
 
 local function lock(name, head)
   micros = micros + 1
-  head = locks.acquire(name, head) .. format('%d', micros) .. char(48 + byte(head))
+  head = locks.acquire(name, head) .. format('%d', micros) .. char((48 + byte(head)) % 256) -- damage must not fail the call
   heads.set(name, head)
   if call.has_room() then
     heads.attach(name, head, OLDEST)
