@@ -1,6 +1,7 @@
 package redisq_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -259,4 +260,49 @@ func TestDeletingASessionTellsEvenAReaderWhoIsUpToDate(t *testing.T) {
 	r.equal("phase", gap.Current.Phase, redisq.PhaseIdle)
 	r.send("b")
 	r.list("next event", receive(r, "queued", events).MessageIDs, "b")
+}
+
+func TestADeletedSessionIsInNoList(t *testing.T) {
+	r := newRig(t)
+	r.busy(tenant("acme"), on("cron"), deliverTo(gateway)).fail(errTool)
+	r.pause("cron")
+	r.send("waiting", tenant("acme"), on("cron"))
+	r.ok(r.DeleteSession(r.ctx, chat))
+
+	for _, filter := range []redisq.SessionFilter{{}, {Busy: true}, {Tenant: "acme"}, {Phase: redisq.PhaseIdle}, {Prefix: chat}} {
+		r.list("sessions", r.listed(filter))
+	}
+	r.list("tasks", r.tasks(redisq.TaskFilter{}))
+	r.list("dead letters", r.dead())
+	r.equal("outbox entries", len(r.outbox(redisq.OutboxFilter{})), 0)
+}
+
+func briskLease(c *redisq.WorkerConfig) { c.Lease = faultLease }
+
+func TestAShorterRetentionFreesWhatIsStoredAlready(t *testing.T) {
+	r := newRig(t)
+	r.serve(replying("secret"), briskLease)
+	r.flood(numbered("s", 300), func(*redisq.Message) {})
+	r.until("all have run", func() bool { return r.lane("main").Depth == 0 })
+
+	r.elsewhere(func(c *redisq.Config) {
+		c.Retention = redisq.Retention{Messages: time.Millisecond, Events: time.Millisecond}
+	})
+	r.until("every session is forgotten", func() bool { return len(r.listed(redisq.SessionFilter{})) == 0 })
+	r.list("keys with a reply", r.keysWith("secret"))
+}
+
+func TestANewRetentionOfConversationsFreesThoseThatAreAllThatIsLeft(t *testing.T) {
+	brief := redisq.Retention{Messages: time.Millisecond, Events: time.Millisecond}
+	r := newRig(t, func(c *redisq.Config) { c.Retention = brief })
+	r.serve(func(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
+		return redisq.Reply{}, run.Save(ctx, "history", []byte("secret"))
+	}, briskLease)
+	r.send("a")
+	r.until("only the conversation is left", func() bool {
+		return len(r.rdb.Keys(r.ctx, "*:store:*").Val()) == 1 && len(r.rdb.Keys(r.ctx, "*:expiry").Val()) == 0 && r.lane("main").Depth == 0
+	})
+
+	r.elsewhere(func(c *redisq.Config) { c.Retention.Conversations = time.Millisecond })
+	r.until("the conversation is gone", func() bool { return len(r.keysWith("secret")) == 0 })
 }

@@ -49,7 +49,7 @@ end
 function workers.rescan()
   local cursor = redis.call('HGET', KEYS[1], 'rescan')
   if cursor then
-    local page, make_due = redis.call('ZSCAN', prefix .. 'expiry', cursor, 'COUNT', PAGE), call.gather('ZADD', prefix .. 'expiry')
+    local page, make_due = redis.call('HSCAN', prefix .. 'heads', cursor, 'COUNT', PAGE), call.gather('ZADD', prefix .. 'expiry')
     for i = 1, #page[2], 2 do
       make_due('0', page[2][i])
     end
