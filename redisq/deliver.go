@@ -91,8 +91,12 @@ func (q *Queue) HasConsumer(ctx context.Context, destination string) (bool, erro
 	if err := checkRequired("destination", destination); err != nil {
 		return false, err
 	}
-	err := q.store.Ping(ctx)
-	return q.store.Shards[0].Settings().Destinations[destination] != nil, err
+	isKnown := func() bool { return q.store.Shards[0].Settings().Destinations[destination] != nil }
+	if isKnown() {
+		return true, nil
+	}
+	err := q.store.Ping(ctx) // it may be new
+	return isKnown(), err
 }
 
 type deliverer struct {

@@ -199,3 +199,68 @@ func TestAPageOfLargeItemsEndsEarlyAndTheNextGoesOn(t *testing.T) {
 		t.Fatalf("pages of %d and %d letters: %v, %v", len(first.Items), len(rest.Items), firstErr, restErr)
 	}
 }
+
+func TestBuiltInAndConfiguredLanesHaveRoomBesideAnyOthers(t *testing.T) {
+	r := newRig(t, oneShard, limited("configured", 2))
+	r.flood(numbered("lane", 256), func(m *redisq.Message) { m.Lane = m.Session })
+	for _, lane := range numbered("lane", 255) {
+		r.pause(lane)
+	}
+	r.refused(redisq.ErrLimit, "a", on("one too many"))
+	r.serve(replying("done"))
+	for _, lane := range []string{"configured", "main", "subagent", "cron", "cron-nested", "nested"} {
+		r.pause(lane)
+		r.send(lane, in(lane), on(lane))
+		r.updateLane(lane, redisq.LaneUpdate{Reset: true})
+		r.ends(redisq.Completed, lane)
+	}
+}
+
+func TestALanesNameIsFreedWithItsLastMessage(t *testing.T) {
+	r := newRig(t, oneShard)
+	r.serve(replying("done"))
+	for _, prefix := range []string{"first", "second"} {
+		r.flood(numbered(prefix, 150), func(m *redisq.Message) { m.Lane = m.Session })
+		r.until("only the built-in lanes are left", func() bool {
+			lanes, err := r.Lanes(r.ctx)
+			r.ok(err)
+			return len(lanes) == 5
+		})
+	}
+}
+
+func TestDestinationsThatWereUsedOnceMakeWayButNotOneThatIsServed(t *testing.T) {
+	r := newRig(t, oneShard)
+	hasConsumer := func(destination string) bool {
+		has, err := r.HasConsumer(r.ctx, destination)
+		r.ok(err)
+		return has
+	}
+	r.deliver()
+	r.until("the gateway is known", func() bool { return hasConsumer(gateway) })
+	for _, name := range numbered("once", 260) {
+		r.command("/queue", in(name), deliverTo(name))
+		ctx, stop := context.WithCancel(r.ctx)
+		r.ok(r.Deliver(ctx, name, redisq.DeliveryConfig{}, func(context.Context, redisq.Delivery) (string, error) {
+			stop()
+			return "", nil
+		}))
+		stop()
+	}
+	r.equal("the first and the last are known", []bool{hasConsumer("once0"), hasConsumer("once259")}, []bool{false, true})
+	r.until("the gateway is known again", func() bool { return hasConsumer(gateway) })
+}
+
+func TestDataIsNestedAtMostAHundredDeep(t *testing.T) {
+	r := newRig(t)
+	nested := func(depth int) json.RawMessage {
+		return json.RawMessage(strings.Repeat("[", depth) + strings.Repeat("]", depth))
+	}
+	for _, depth := range []int{101, 9998} {
+		r.mentions(r.refused(redisq.ErrInvalid, "deep", func(m *redisq.Message) { m.Data = nested(depth) }), "100 deep")
+	}
+	run := r.busy(func(m *redisq.Message) { m.Data = nested(100) })
+	r.equal("data", run.Messages[0].Data, nested(100))
+	run.reply(redisq.Reply{Data: nested(101)})
+	r.mentions(r.ends(redisq.Failed, "a").Reason, "100 deep")
+}

@@ -140,9 +140,9 @@ function semaphore.hold(name, ms)
 end
 
 -- Makes an operator's change, in which an empty argument changes nothing.
-function semaphore.update(name, reset, limit, paused)
+function semaphore.update(name, reset, limit, paused, ad_hoc)
   local lane = get(name, true)
-  if not (stored[name] or BUILT_IN_LIMITS[name]) and redis.call('HLEN', key) >= MAX_LANES then
+  if ad_hoc == '1' and not stored[name] and redis.call('HLEN', key) >= MAX_LANES then
     return 'crowded'
   elseif reset == '1' then
     lane.limit, lane.paused, lane.held_until = nil, nil, nil

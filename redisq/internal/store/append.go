@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/laneq/laneq/redisq/internal/schema"
@@ -44,7 +43,7 @@ func (c *Caller) NewAppend(name string, a *session.Arrival) *Append {
 	o := &Append{caller: c, token: escape(name), arrival: a}
 	o.terms = terms{
 		below: a.Plain(), maxBytes: a.MaxBytes, lane: m.Lane, tenant: m.Tenant, vital: m.Parent != nil,
-		adHoc: !slices.Contains(builtInLanes, m.Lane) && !slices.Contains(c.Shard.Settings().Lanes, m.Lane),
+		adHoc: c.Shard.isAdHoc(m.Lane),
 	}
 	if len(m.Text)+len(m.Data) > maxAppend {
 		o.terms.below = 0

@@ -113,9 +113,14 @@ func (c *Caller) HoldLane(ctx context.Context, lane string, d time.Duration) err
 	return c.Do(ctx, transport.Command("semaphore.hold", escape(lane), itoa(session.Millis(d)))).Err
 }
 
+// isAdHoc reports whether a lane is neither built in nor configured. Only so many of those may be in use.
+func (s *Shard) isAdHoc(lane string) bool {
+	return !slices.Contains(builtInLanes, lane) && !slices.Contains(s.Settings().Lanes, lane)
+}
+
 // UpdateLane makes an operator's change, in which nil changes nothing. It reports false if too many lanes have been changed.
 func (st *Store) UpdateLane(ctx context.Context, lane string, reset bool, limit *int, paused *bool) (bool, error) {
-	words := []string{"semaphore.update", escape(lane), flag(reset), "", ""}
+	words := []string{"semaphore.update", escape(lane), flag(reset), "", "", flag(st.ShardOf(lane).isAdHoc(lane))}
 	if limit != nil {
 		words[3] = itoa(*limit)
 	}

@@ -123,9 +123,20 @@ func (s *Shard) configure(ctx context.Context, change func(next *schema.Settings
 // maxDestinations is how many are remembered. Past it, the one whose consumer started longest ago is forgotten.
 const maxDestinations = 256
 
+// A consumer that is still running takes its place back, from one that has had its own for
+// minRemembered milliseconds. So too many running ones cannot keep the settings changing at every call.
+const minRemembered = 5000
+
+func oldest(known map[string]*schema.Destination) string {
+	return slices.MinFunc(slices.Collect(maps.Keys(known)), func(a, b string) int {
+		return cmp.Compare(known[a].Registered, known[b].Registered)
+	})
+}
+
 // Register stores which notices a destination wants. Without overrule, it does so only if Redis has lost that.
 func (s *Shard) Register(ctx context.Context, destination string, notices *schema.Notices, overrule bool) error {
-	if known := s.Settings().Destinations; !overrule && (known[destination] != nil || len(known) >= maxDestinations) {
+	known := s.Settings().Destinations
+	if !overrule && (known[destination] != nil || len(known) >= maxDestinations && known[oldest(known)].Registered > s.Now()-minRemembered) {
 		return nil
 	}
 	return s.configure(ctx, func(next *schema.Settings, _ *transport.Script) {
@@ -134,9 +145,7 @@ func (s *Shard) Register(ctx context.Context, destination string, notices *schem
 		}
 		delete(next.Destinations, destination)
 		if known := next.Destinations; len(known) >= maxDestinations {
-			delete(known, slices.MinFunc(slices.Collect(maps.Keys(known)), func(a, b string) int {
-				return cmp.Compare(known[a].Registered, known[b].Registered)
-			}))
+			delete(known, oldest(known))
 		}
 		next.Destinations[destination] = &schema.Destination{Notices: notices, Registered: s.Now()}
 	})
