@@ -3,12 +3,14 @@ package diagnostics_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -93,4 +95,28 @@ func TestAScrapeWithoutRedisSaysOnlyThat(t *testing.T) {
 	if series := f.scrape(diagnostics.NewCollector(f.Queue)); !maps.Equal(series, map[string]float64{"laneq_redis_up": 0}) {
 		t.Error(series)
 	}
+}
+
+func TestTheMetricsOfLanesThatAreGoneAreFreed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, runs := &fleet{t: t}, diagnostics.NewRunMetrics()
+		run := func(lane string) {
+			time.Sleep(time.Second)
+			_, err := runs.Wrap(done)(t.Context(), &redisq.Run{Lane: lane})
+			f.ok(err)
+		}
+		run("main")
+		for i := range 1000 {
+			run(fmt.Sprint("once", i))
+			run("steady")
+		}
+		if series := f.scrape(runs); len(series) != 2*(1+512) || series["laneq_run_wait_seconds steady"] != 1000 {
+			t.Errorf("%d series, and %v waits in the steady lane", len(series), series["laneq_run_wait_seconds steady"])
+		}
+		time.Sleep(2 * time.Hour)
+		want := map[string]float64{"laneq_run_wait_seconds main": 1, "laneq_run_duration_seconds main": 1}
+		if series := f.scrape(runs); !maps.Equal(series, want) {
+			t.Errorf("%d series are left", len(series))
+		}
+	})
 }
