@@ -9,6 +9,7 @@ chaos: ## Check the promises under faults on one Redis, Sentinel and Cluster
 	$(call need,redis-server,redis-server)
 	$(CHAOS) $(CHAOS_TESTS) -messages 25000 -faults 30
 	LANEQ_TEST_REDIS=real go test -count=1 ./redisq -run OneOffSessions -one-off-sessions 50000
+	go test -count=1 -v -tags realredis ./redisq -run 'ManyReaders|LargeSession|NewTurnsWait|SlotMigration' -full-size
 
 chaos-ci: ## The same in about a minute
 	$(call need,redis-server,redis-server)

@@ -186,3 +186,17 @@ func TestAbortingARunSparesAnotherRunThatItsChildSteered(t *testing.T) {
 	r.stillWaiting()
 	other.goesOn()
 }
+
+func TestStopAbortsAChildWhoseParentsTurnHasEnded(t *testing.T) {
+	r := newRig(t)
+	parent := r.busy(by("ana"))
+	child := r.next(parent.spawn("child").ID)
+	parent.finish()
+
+	r.equal("someone else's stop", r.command("/stop", by("bo")).OK, false)
+	child.goesOn()
+	answer := r.command("/stop", by("ana"))
+	r.expect(answer.OK && answer.Text != r.command("/stop", in("idle")).Text, "the answer is %+v", answer)
+	child.stops(redisq.ErrAborted)
+	r.equal("reason", r.ends(redisq.Aborted, child.Messages[0].ID).Reason, "parent_aborted")
+}
