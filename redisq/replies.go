@@ -1,7 +1,6 @@
 package redisq
 
 import (
-	"bytes"
 	"context"
 	"runtime"
 	"slices"
@@ -56,7 +55,7 @@ func (rs *replies) of(ctx context.Context, key string, r *schema.Record) (*Reply
 		}
 		shared := result.Val.(*Reply)
 		own := *shared
-		own.Segments, own.Data, own.shared = slices.Clone(own.Segments), bytes.Clone(own.Data), shared
+		own.Segments, own.Data, own.shared = slices.Clone(own.Segments), slices.Clip(own.Data), shared
 		return &own, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()

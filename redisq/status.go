@@ -62,7 +62,7 @@ type Reply struct {
 	Text string
 	// Segments has the text before the first steer, and after each take of steering.
 	Segments []string
-	// Data is any JSON that the handler returned.
+	// Data is any JSON that the handler returned. Readers may share its bytes, so clone it before changing it.
 	Data json.RawMessage
 	// Silent says that the agent chose to say nothing: the reply had only [WorkerConfig.SilentWord].
 	// A handler may set it in place of returning that word.

@@ -4,20 +4,10 @@ import (
 	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"errors"
-	"io"
 )
 
 // An agent's stray bytes must not make its reply unreadable, and data passes as it came.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-
-// Encode writes a wire type as one line of JSON.
-func Encode(w io.Writer, v any) error {
-	if err := json.MarshalWrite(w, v, lenient); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, "\n")
-	return err
-}
 
 // ID is a string that may arrive as a JSON number, as chat platforms' ids do.
 // A number is kept digit for digit.

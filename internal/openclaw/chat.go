@@ -3,6 +3,7 @@ package openclaw
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -133,6 +134,8 @@ func (ch *chat) delta(ctx context.Context, e redisq.Event) {
 }
 
 func (ch *chat) finish(ctx context.Context, s redisq.Status) {
+	defer runtime.KeepAlive(s.Reply) // so that further readers share its text
+	ch.text.Reset()
 	text := ""
 	if s.Reply != nil && s.RunID == ch.runID {
 		text = s.Reply.Text

@@ -1,7 +1,6 @@
 package openclaw
 
 import (
-	"bytes"
 	"context"
 	"encoding/json/jsontext"
 	"encoding/json/v2"
@@ -132,8 +131,8 @@ func (c *connection) emit(ctx context.Context, event string, payload any) {
 func (c *connection) write(ctx context.Context, frame object) {
 	ctx, cancel := context.WithTimeout(ctx, api.IOTimeout)
 	defer cancel()
-	var data bytes.Buffer
-	if client.Encode(&data, frame) != nil || c.socket.Write(ctx, websocket.MessageText, data.Bytes()) != nil {
+	message := &messageWriter{ctx: ctx, socket: c.socket}
+	if client.Encode(message, frame) != nil || message.Close() != nil {
 		_ = c.socket.CloseNow()
 	}
 }

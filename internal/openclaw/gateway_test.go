@@ -8,8 +8,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -25,6 +27,8 @@ import (
 )
 
 var tokens = api.Access{Tokens: []string{"gateway"}, AdminTokens: []string{"admin"}, MetricsTokens: []string{"scraper"}}
+
+const longReply = 7800 << 10
 
 var rambling = strings.Repeat("and so on ", 30)
 
@@ -42,6 +46,9 @@ func agent(ctx context.Context, run *redisq.Run) (redisq.Reply, error) {
 		}
 		<-ctx.Done()
 		return redisq.Reply{}, context.Cause(ctx)
+	}
+	if run.Prompt() == "at length" {
+		return redisq.Reply{Text: strings.Repeat("x", longReply)}, nil
 	}
 	run.Write("on it")
 	if run.Prompt() == "fail" {
@@ -339,4 +346,43 @@ func TestErasingTheSessionEndsItsChats(t *testing.T) {
 	p.chat("a", "delta")
 	equal(t, q.DeleteSession(t.Context(), "s"), nil)
 	p.chat("a", "aborted")
+}
+
+func liveMebibytes() int {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc >> 20)
+}
+
+func TestSlowClientsShareOneCopyOfALargeReply(t *testing.T) {
+	url, q := serve(t, tokens)
+	pause := func(paused bool) {
+		_, err := q.UpdateLane(t.Context(), "main", redisq.LaneUpdate{Paused: &paused})
+		equal(t, err, nil)
+	}
+	pause(true)
+	_, err := q.Send(t.Context(), redisq.Message{Session: "s", ID: "a", Text: "at length", Stream: redisq.StreamOff})
+	equal(t, err, nil)
+	peers := make([]*peer, 30)
+	for i := range peers {
+		peers[i] = connect(t, url, "gateway")
+		peers[i].send("s", "a", "at length")
+	}
+	before := liveMebibytes()
+	pause(false)
+
+	for _, p := range peers[1:] {
+		_, message, err := p.socket.Reader(t.Context())
+		if err == nil {
+			_, err = io.CopyN(io.Discard, message, 10<<10)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	equal(t, len(peers[0].chat("a", "final").text()), longReply)
+	if growth := liveMebibytes() - before; growth > 80 { // the embedded Redis has its copies too
+		t.Errorf("30 clients hold %d MiB", growth)
+	}
 }
