@@ -168,8 +168,9 @@ func checkLanes(lanes []redisq.Lane, workers []redisq.Worker) []Check {
 		waiting := fmt.Sprintf("%d ready, the oldest for %s", lane.Ready, lane.OldestWait.Round(time.Second))
 		if lane.Paused {
 			checks = append(checks, Check{"lanes", Warn, lane.Name + " is paused: " + waiting, "Resume the lane."})
-		} else if lane.Ready > 0 && serving(workers, lane.Name) == 0 {
-			checks = append(checks, Check{"lanes", Fail, "no worker serves " + lane.Name + ": " + waiting, "Start a worker that serves the lane."})
+		} else if (lane.Ready > 0 || lane.Depth > 0 && lane.Active == 0) && serving(workers, lane.Name) == 0 {
+			text := fmt.Sprintf("no worker serves %s: %d unfinished, %s", lane.Name, lane.Depth, waiting)
+			checks = append(checks, Check{"lanes", Fail, text, "Start a worker that serves the lane. If its name is mistyped, abort its messages."})
 		}
 	}
 	return checks

@@ -114,3 +114,16 @@ func TestAWorkerPastItsDeadlineIsNotCountedWhenNoneIsLeftToRecoverIt(t *testing.
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDoctorNamesAMistypedLaneEvenIfItsMessageIsNotNext(t *testing.T) {
+	f := newFleet(t)
+	redisqtest.Work(t, f.Queue, redisq.WorkerConfig{Lanes: []string{"main"}, ShutdownGrace: 1}, hang)
+	f.send(redisq.Message{Session: "s"})
+	f.send(redisq.Message{Session: "s", ID: "B", Lane: "mian"})
+	checks := diagnostics.Doctor(t.Context(), f.rdb, redisq.Config{})
+	if !slices.ContainsFunc(checks, func(c diagnostics.Check) bool {
+		return c.Level == diagnostics.Fail && strings.HasPrefix(c.Text, "no worker serves mian: 1 unfinished")
+	}) {
+		t.Errorf("%+v", checks)
+	}
+}

@@ -13,8 +13,8 @@ func working(workers []redisq.Worker) []redisq.Worker {
 
 // serving counts the workers that take new turns of a lane.
 func serving(workers []redisq.Worker, lane string) (n int) {
-	for _, w := range working(workers) {
-		if len(w.Lanes) == 0 || slices.Contains(w.Lanes, lane) {
+	for _, w := range workers {
+		if w.Serves(lane) {
 			n++
 		}
 	}

@@ -25,6 +25,7 @@ type Queue struct {
 	subscriber *transport.Subscriber
 	watchers   *watchers
 	replies    replies
+	served     servedLanes
 	ctx        context.Context // ends with ErrClosed
 	cancel     context.CancelCauseFunc
 }
@@ -69,6 +70,7 @@ func Open(ctx context.Context, rdb redis.UniversalClient, cfg Config) (*Queue, e
 	q.watchers = newWatchers(q.ctx, q.store, q.subscriber)
 	q.replies.queue, q.replies.fetching = q, make(chan struct{}, 2)
 	q.store.Start(q.ctx)
+	q.served.open(ctx, q)
 	return q, nil
 }
 

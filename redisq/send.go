@@ -15,6 +15,9 @@ type Receipt struct {
 	Status
 	// Duplicate says that the session had this id already. Nothing changed, and the receipt is the first message's.
 	Duplicate bool
+	// Unserved says that the message waits in a lane that no worker serves, as when its name is mistyped.
+	// It holds up its session until a worker does, or it is aborted. A worker that has just stopped may still count.
+	Unserved bool
 	// Command is set if the text was a command that acted instead of being queued.
 	Command *Answer
 }
@@ -72,6 +75,7 @@ func (q *Queue) receipt(ctx context.Context, m *Message, r session.Receipt, err 
 		return Receipt{}, err
 	}
 	receipt := Receipt{Status: status, Duplicate: r.Duplicate}
+	receipt.Unserved = status.State == Waiting && q.served.lacksWorker(ctx, m.Lane)
 	if answer := r.Record.Answer; answer != nil {
 		receipt.Command = &Answer{Command: answer.Command, OK: answer.Ok, Text: answer.Text}
 	}

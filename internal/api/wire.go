@@ -72,7 +72,7 @@ func wireMessage(s redisq.Status) client.Message {
 
 func wireReceipt(r redisq.Receipt) *client.Message {
 	message := wireMessage(r.Status)
-	message.Duplicate = r.Duplicate
+	message.Duplicate, message.Unserved = r.Duplicate, r.Unserved && r.State == redisq.Waiting // it may have been waited for
 	return &message
 }
 
@@ -94,7 +94,7 @@ func wireReply(r *redisq.Reply) *client.Reply {
 	if r == nil {
 		return nil
 	}
-	return &client.Reply{Text: r.Text, Segments: r.Segments, Data: r.Data, Silent: r.Silent}
+	return &client.Reply{Text: r.Text, Segments: r.Segments, Data: r.Data, Silent: r.Silent, Source: r}
 }
 
 func wireEvent(e redisq.Event) client.Event {

@@ -106,6 +106,9 @@ func (c *conversation) send(ctx context.Context, line string) {
 		c.screen.note(receipt.Answer.Reply)
 	default:
 		c.mine[receipt.ID] = line
+		if receipt.Unserved {
+			c.screen.note(unserved(in))
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -75,6 +76,9 @@ func gatewayFlags(cmd *cobra.Command, in *client.Input) {
 
 func (c *cli) send(ctx context.Context, session string, in client.Input, wait bool) error {
 	receipt, err := submit(ctx, c.api, session, in)
+	if receipt.Unserved {
+		c.remark(unserved(in))
+	}
 	switch {
 	case err != nil:
 		return err
@@ -120,6 +124,10 @@ func (c *cli) outcome(m client.Message) error {
 		return errors.New(words(": ", "message "+m.ID+" ended as "+m.State, m.Reason))
 	}
 	return nil
+}
+
+func unserved(in client.Input) string {
+	return fmt.Sprintf("no worker serves the lane %q, so the message waits and holds up its session", cmp.Or(in.Lane, "main"))
 }
 
 const silence = "the agent chose not to reply"

@@ -57,6 +57,7 @@ type Message struct {
 	Accepted   time.Time `json:"accepted,omitzero"`
 	Finished   time.Time `json:"finished,omitzero"`
 	Duplicate  bool      `json:"duplicate,omitzero" doc:"In the answer to a send: this id was sent before."`
+	Unserved   bool      `json:"unserved,omitzero" doc:"In the answer to a send: the message waits in a lane that no worker serves."`
 }
 
 // Final reports whether the state can no longer change.
@@ -68,6 +69,9 @@ type Reply struct {
 	Segments []string        `json:"segments" doc:"The text, split where steers entered."`
 	Data     json.RawMessage `json:"data,omitzero"`
 	Silent   bool            `json:"silent,omitzero" doc:"The agent chose to say nothing, so there is no text to post."`
+
+	// Source is what a server made the reply from. While it is held, further readers share its text.
+	Source any `json:"-"`
 }
 
 // Answer is the response to a command such as /queue or /stop.
