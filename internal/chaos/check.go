@@ -110,7 +110,7 @@ func (c checker) runs(attempts []Attempt) {
 
 // order checks the first sight of each message, and that it belongs to one run.
 func (c checker) order(attempts []Attempt) {
-	seen, latest := map[int]bool{}, 0
+	seen, latest, latestInTurn := map[int]bool{}, 0, 0
 	for _, a := range attempts {
 		for i, number := range a.Saw {
 			m := c.messages[Key{a.Session, number}]
@@ -125,10 +125,15 @@ func (c checker) order(attempts []Attempt) {
 			if !seen[number] && m.Mode != "interrupt" && !m.Summarized {
 				// A kept copy runs late. If the run that took it was cut short, that first sight left no record.
 				mayBeCopy := m.Mode == "steer-backlog" && i == 0 && m.TakenBy != a.Run && c.cutShort[m.TakenBy]
-				if number < latest && !mayBeCopy {
+				// A steer that a run takes may pass only messages that could not steer.
+				steers := slices.Contains([]string{"steer", "queue", "steer-backlog"}, m.Mode)
+				if number < latestInTurn || steers && number < latest && !mayBeCopy {
 					c.add(OutOfOrder, "%+v saw %+v after message %d", a, m, latest)
 				}
 				seen[number], latest = true, max(latest, number)
+				if !steers || i == 0 {
+					latestInTurn = max(latestInTurn, number)
+				}
 			}
 		}
 	}

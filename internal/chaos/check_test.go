@@ -78,13 +78,14 @@ func TestEachBrokenPromiseIsFound(t *testing.T) {
 	}
 }
 
-func TestOnlyACopyThatACutShortRunTookMayRunLate(t *testing.T) {
+func TestASteerMayPassOnlyAFollowupOrACopyThatACutShortRunTook(t *testing.T) {
 	aborted, interrupt, late := Outcome{State: "aborted", Run: "r1"}, Outcome{"completed", "r2", "b"}, Outcome{"completed", "r3", "c"}
 	for name, c := range map[string]struct {
 		mode, takenBy string
 		outOfOrder    bool
 	}{
 		"taken by the interrupted run":  {"steer-backlog", "r1", false},
+		"a followup":                    {"followup", "", false},
 		"never taken":                   {"steer-backlog", "", true},
 		"taken by a run that completed": {"steer-backlog", "r2", true},
 		"in a mode that keeps no copy":  {"steer", "r1", true},
