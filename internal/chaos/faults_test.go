@@ -78,7 +78,10 @@ func expireLease(f *fleet, random *rand.Rand) {
 	key := pick(random, leases).(string)
 	shard, worker, _ := strings.Cut(key, "lease:")
 	// A lock that is merely missing is taken again, so the deadline passes in the same step.
-	master.Do("eval", "redis.call('DEL', KEYS[1]) return redis.call('ZADD', KEYS[2], 'XX', 1, ARGV[1])", 2, key, shard+"workers", worker)
+	// Both stay so until another worker has had time to notice, since a sabotaged one would renew them.
+	for end := time.Now().Add(lease / 2); time.Now().Before(end); time.Sleep(5 * time.Millisecond) {
+		master.Do("eval", "redis.call('DEL', KEYS[1]) return redis.call('ZADD', KEYS[2], 'XX', 'LT', 1, ARGV[1])", 2, key, shard+"workers", worker)
+	}
 }
 
 func flushScripts(f *fleet, _ *rand.Rand) {
