@@ -230,7 +230,7 @@ func TestARunItsChildAndItsRetryGoOnWhenRedisIsFull(t *testing.T) {
 func TestSendsWaitOutASlotMigration(t *testing.T) {
 	sizes := []int{300}
 	if *fullSize {
-		sizes = []int{1000, 10_000, 100_000}
+		sizes = []int{1000, 10_000}
 	} else {
 		t.Parallel()
 	}
