@@ -81,7 +81,7 @@ func (c *checker) checkEnd(keys []string, totals map[string]int) error {
 		for _, m := range cmp.Or(c.chats[key], &chat{}).messages {
 			count, finals[m.final] = count+1, finals[m.final]+1
 			switch {
-			case m.final == "" && !(m.erased && c.forgets):
+			case m.final == "" && (!m.erased || !c.forgets):
 				return broken("%s has no final state", m.id)
 			case m.erased && m.logged["queued"] > 0:
 				return broken("%s was erased, and is still in the log", m.id)
