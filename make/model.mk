@@ -12,4 +12,4 @@ test-shards: ## Run the queue's tests with their sessions spread over three shar
 
 test-simulation: ## Check SEEDS interleavings of processes and faults against the promises, on real Redis
 	$(call need,redis-server,redis-server)
-	LANEQ_TEST_REDIS=real GOGC=800 go test ./redisq/internal/simulation -v -count 1 -timeout 0 -run 'TestSimulation$$' -seeds $(SEEDS)
+	LANEQ_TEST_REDIS=real go test ./redisq/internal/simulation -v -count 1 -timeout 0 -run 'TestSimulation$$' -seeds $(SEEDS)
