@@ -46,7 +46,7 @@ func TestTheSilentWordAloneShowsNothing(t *testing.T) {
 	eachWay(t, func(t *testing.T, stream string, piece int) {
 		for _, text := range []string{
 			"NO_REPLY", "\n\n NO_REPLY \n", "NO_REPLY\r\n\r\n", "no_reply", "NO_REPLY.", "**NO_REPLY**", "`NO_REPLY`",
-			"“NO_REPLY”", "[NO_REPLY]", `NO\_REPLY`, "NO_REPLY\n\nNO_REPLY",
+			"“NO_REPLY”", "[NO_REPLY]", `NO\_REPLY`, "NO_REPLY\n\nNO_REPLY", "NO_REPLY NO_REPLY", "NO_REPLYNO_REPLY",
 		} {
 			s := play(stream, reply.Options{}, piece, reply.Ending{}, text)
 			if !s.silent || s.deltas != nil || s.previews != nil || !slices.Equal(s.segments, []string{""}) {
@@ -62,6 +62,12 @@ func TestTheSilentWordBesideTextIsRemoved(t *testing.T) {
 			{[]string{"Booked.", "NO_REPLY"}, []string{"Booked.", ""}},
 			{[]string{"NO_REPLY", "Booked."}, []string{"", "Booked."}},
 			{[]string{"Let me see.\n\nNO_REPLY"}, []string{"Let me see."}},
+			{[]string{"Done. NO_REPLY"}, []string{"Done."}},
+			{[]string{"Done.NO_REPLY\n"}, []string{"Done."}},
+			{[]string{"**Done!** **NO_REPLY**"}, []string{"**Done!**"}},
+			{[]string{"👍🏽 NO_REPLY"}, []string{"👍🏽"}},
+			{[]string{"好的。NO_REPLY"}, []string{"好的。"}},
+			{[]string{"Done. NO_REPLY\n\nBye."}, []string{"Done. \n\nBye."}},
 			{[]string{"NO_REPLY\n\nBooked."}, []string{"Booked."}},
 			{[]string{"```\na\n```\nNO_REPLY\n"}, []string{"```\na\n```"}},
 		} {
@@ -78,6 +84,7 @@ func TestTextThatOnlyResemblesTheSilentWordIsKept(t *testing.T) {
 		for _, text := range []string{
 			"NO", "No.", "No\nway", "NO_REPLY means silence", "Write NO_REPLY", "NO_REPLYING", "* NO_REPLY", "> NO_REPLY",
 			"```\nNO_REPLY\n\n```", "````\n```\nNO_REPLY\n````", "**Now**", "\n\nHello", "“né”", "...",
+			"Sure? NO", "Yes. NO_REPLY means silence", "1. NO_REPLY", "Set `Flag.NO_REPLY`", "**Done.** ", "```\nf(). NO_REPLY\n```",
 		} {
 			s := play(stream, reply.Options{}, piece, reply.Ending{}, text)
 			if s.silent || s.segments[0] != text || stream != "off" && strings.Join(s.deltas, "") != text {
@@ -116,6 +123,7 @@ func TestEndings(t *testing.T) {
 		"nothing at all":                {},
 		"another word":                  {options: reply.Options{SilentWord: "[不回复]"}, written: "[不回复]", silent: true},
 		"the default beside another":    {options: reply.Options{SilentWord: "SKIP"}, written: "NO_REPLY", want: "NO_REPLY"},
+		"a sentence like the word":      {options: reply.Options{SilentWord: "SKIP"}, written: "Dull. Skip.", want: "Dull. Skip."},
 		"no word":                       {options: reply.Options{NoSilentWord: true}, written: "NO_REPLY", want: "NO_REPLY"},
 	} {
 		s := play("partial", c.options, 1, c.ending, c.written)

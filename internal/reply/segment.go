@@ -14,8 +14,8 @@ const (
 	maxPadding = 32
 )
 
-// A segment is the text between two steers, less the lines that hold only the silent word.
-// The start of a line is held back for as long as it may turn out to be one.
+// A segment is the text between two steers, less the silent word where it has a line to itself or follows
+// a line's last sentence. Text is held back for as long as it may turn out to be the word.
 type segment struct {
 	word string
 
@@ -32,32 +32,76 @@ func (s *segment) write(text string) {
 	for piece := range strings.Lines(text) {
 		line, ended := s.held+piece, strings.HasSuffix(piece, "\n")
 		s.held = ""
-		whole, partly := false, false
-		if s.word != "" && s.fence == "" && s.line == s.shown.Len() {
-			whole, partly = s.match(line)
-		}
+		at, whole := s.find(line)
 		switch {
 		case ended && whole:
+			if at > 0 || s.line < s.shown.Len() {
+				s.show(line[:at] + "\n")
+			}
 			s.heard, s.trailing = true, true
-		case !ended && (whole || partly):
-			s.held = line
-		default:
+		case ended:
 			s.show(line)
+		default:
+			s.show(line[:at])
+			s.held = line[at:]
 		}
 	}
 }
 
-// match reports whether a line is the word, or else may still become it.
-func (s *segment) match(line string) (whole, partly bool) {
+// find returns the offset from which the rest of a line is the word or may still become it, or else its length.
+func (s *segment) find(rest string) (at int, whole bool) {
+	if s.word == "" || s.fence != "" {
+		return len(rest), false
+	}
+	if s.line == s.shown.Len() {
+		if whole, partly := s.match(rest, strings.ToLower); whole || partly {
+			return 0, whole
+		}
+	}
+	shown := s.shown.String()[max(s.line, s.shown.Len()-maxPadding):]
+	line := shown + rest
+	for at := max(len(shown), len(line)-len(s.word)-maxPadding); at < len(line); at++ {
+		before, after := line[max(at-maxPadding, 0):at], line[at:]
+		// Marks that touch a sentence close its emphasis, and a backtick ends a name such as `Flag.NO_REPLY`.
+		spaced := strings.HasSuffix(before, " ") && after[0] != ' '
+		if !spaced && (after[0] != s.word[0] || strings.Contains(after, "`")) || !endsSentence(before) {
+			continue
+		}
+		// Letter case counts here, or a word such as SKIP would take the sentence "Skip." with it.
+		if whole, partly := s.match(after, strings.Clone); whole || partly {
+			return at - len(shown), whole
+		}
+	}
+	return len(rest), false
+}
+
+var listNumber = regexp.MustCompile(`^[\s>]*\d+\.$`)
+
+// endsSentence reports whether the start of a line ends in a full stop, its like or an emoji.
+func endsSentence(text string) bool {
+	text = strings.TrimRightFunc(text, func(r rune) bool {
+		return r != '`' && isPadding(r) && !unicode.Is(unicode.Sentence_Terminal, r) ||
+			r >= utf8.RuneSelf && unicode.In(r, unicode.Variation_Selector, unicode.Sk) // skin tones are Sk
+	})
+	last, size := utf8.DecodeLastRuneInString(text)
+	isEmoji := size > 1 && unicode.Is(unicode.So, last)
+	return isEmoji || last == '…' || unicode.Is(unicode.Sentence_Terminal, last) && !listNumber.MatchString(text)
+}
+
+// match reports whether a line is the word, once or more, or else may still become it.
+func (s *segment) match(line string, fold func(string) string) (whole, partly bool) {
 	if len(line) > len(s.word)+maxPadding {
 		return false, false
 	}
 	// Some models escape the underscore, as Markdown allows.
-	line = strings.ToLower(strings.ReplaceAll(wholeCharacters(line), `\`, ""))
-	word := strings.ToLower(s.word)
+	line = fold(strings.ReplaceAll(wholeCharacters(line), `\`, ""))
+	word := fold(s.word)
 	for line = strings.TrimLeftFunc(line, unicode.IsSpace); ; {
 		if rest, ok := strings.CutPrefix(line, word); ok {
-			return strings.TrimFunc(rest, isPadding) == "", false
+			if rest = strings.TrimLeftFunc(rest, isPadding); rest != "" {
+				return s.match(rest, fold)
+			}
+			return true, false
 		}
 		if strings.HasPrefix(word, line) {
 			return false, true
@@ -76,7 +120,8 @@ var fenceLine = regexp.MustCompile("^\\s*(?:(```+)[^`]*|(~~~+).*\n)$")
 
 func (s *segment) show(text string) {
 	blank := strings.TrimSpace(text) == ""
-	if blank && s.trailing && strings.HasSuffix(text, "\n") {
+	parted := !s.hasText || strings.HasSuffix(s.shown.String(), "\n\n")
+	if blank && s.trailing && parted && strings.HasSuffix(text, "\n") {
 		return // the blank lines that parted the word from what follows
 	}
 	s.shown.WriteString(text)
@@ -97,7 +142,7 @@ func (s *segment) show(text string) {
 
 // pause counts as a line break: what a model says after a tool call is a new message, with or without one.
 func (s *segment) pause() {
-	if whole, _ := s.match(s.held); s.held != "" && whole {
+	if whole, _ := s.match(s.held, strings.ToLower); s.held != "" && whole {
 		s.held, s.heard, s.trailing = "", true, true
 	}
 	s.line = s.shown.Len()
