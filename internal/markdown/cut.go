@@ -56,7 +56,7 @@ func bestCut(source []byte, size int) cut {
 	for i, b := range source {
 		c.lengths[i+1] = c.lengths[i] + width(b)
 	}
-	if c.visit(gfm.Parse(source), 0); c.best.next > 0 {
+	if c.visit(parse(source), 0); c.best.next > 0 {
 		return c.best
 	}
 	// What cannot be repaired, such as one huge link or table row, is cut as plain text.

@@ -6,11 +6,7 @@ import (
 	"slices"
 
 	"github.com/yuin/goldmark/v2/ast"
-	"github.com/yuin/goldmark/v2/extension"
-	"github.com/yuin/goldmark/v2/parser"
 )
-
-var gfm = parser.New(parser.WithExtensions(extension.NewGFMParser()))
 
 // Looking for the end of a block parses it again from its start. Each byte written
 // pays for a few bytes of that, so the total stays in proportion to the text.
@@ -123,7 +119,7 @@ func blockEnds(source []byte) (ends []int) {
 	lines := source[:lineStart(source, len(source))]
 	// A line of plain text shows whether the last block is still open.
 	probed := slices.Concat(lines, []byte("x"))
-	for n := gfm.Parse(probed).FirstChild(); n.NextSibling() != nil; n = n.NextSibling() {
+	for n := parse(probed).FirstChild(); n.NextSibling() != nil; n = n.NextSibling() {
 		next := lineStart(probed, n.NextSibling().Pos())
 		if n.Kind() == ast.KindHeading || next == len(lines) && spansBlankLines(n) {
 			continue
@@ -143,7 +139,7 @@ func spansBlankLines(n ast.Node) bool {
 
 // missingFence returns the line that closes the code fence in which source ends, if it ends in one.
 func missingFence(source []byte) string {
-	n := gfm.Parse(source)
+	n := parse(source)
 	for n.LastChild() != nil {
 		n = n.LastChild()
 	}

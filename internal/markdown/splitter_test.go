@@ -249,6 +249,21 @@ func TestWorkGrowsInProportionToTheText(t *testing.T) {
 	}
 }
 
+func TestDeepNestingIsReadAsTextAndKept(t *testing.T) {
+	for _, marker := range []string{">", "> ", ">\t", "- ", "1. ", "> * 2) "} {
+		text, depth := strings.Repeat(marker, 5000)+"end", 0
+		for n := parse([]byte(text)); n != nil; n = n.LastChild() {
+			depth++
+		}
+		if depth > 2*maxNesting+3 { // an item has a list around it
+			t.Errorf("%q nests %d deep", marker, depth)
+		}
+		if blocks := splitInPieces(text, len(text), 100); !slices.Equal(blocks, []string{text}) {
+			t.Errorf("%q gave %.40q", marker, blocks)
+		}
+	}
+}
+
 func BenchmarkSplit(b *testing.B) {
 	for name, reply := range longReplies {
 		for _, bytes := range []int{1 << 20 / 10, 1 << 20} {
