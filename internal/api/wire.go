@@ -66,7 +66,7 @@ func wireMessage(s redisq.Status) client.Message {
 	return client.Message{
 		ID: s.ID, Session: s.Session, State: string(s.State), Mode: string(s.Mode), Cursor: s.Cursor,
 		RunID: s.RunID, Attempt: s.Attempt, Summarized: s.Summarized, Reason: s.Reason, Reply: wireReply(s.Reply),
-		Accepted: s.Accepted.UTC(), Finished: s.Finished.UTC(),
+		Accepted: s.Accepted.UTC(), Finished: s.Finished.UTC(), Silent: isSilent(s.Reply),
 	}
 }
 
@@ -97,11 +97,13 @@ func wireReply(r *redisq.Reply) *client.Reply {
 	return &client.Reply{Text: r.Text, Segments: r.Segments, Data: r.Data, Silent: r.Silent, Source: r}
 }
 
+func isSilent(r *redisq.Reply) bool { return r != nil && r.Silent }
+
 func wireEvent(e redisq.Event) client.Event {
 	event := client.Event{
 		Cursor: e.Cursor, Type: string(e.Type), At: e.At.UTC(), Session: e.Session, MessageIDs: e.MessageIDs,
 		RunID: e.RunID, Attempt: e.Attempt, Segment: e.Segment, Text: e.Text,
-		State: string(e.State), Reason: e.Reason, Lane: e.Lane, Reply: wireReply(e.Reply),
+		State: string(e.State), Reason: e.Reason, Lane: e.Lane, Reply: wireReply(e.Reply), Silent: isSilent(e.Reply),
 	}
 	if e.Type == redisq.EventStarted {
 		event.WaitedMS = new(e.Waited.Milliseconds())
@@ -166,6 +168,7 @@ func WireDelivery(d redisq.Delivery) client.Delivery {
 	return client.Delivery{
 		DeliveryID: d.ID, Kind: string(d.Kind), Destination: d.Destination, Session: d.Session, RunID: d.RunID,
 		MessageIDs: d.MessageIDs, Route: wireRoute(d.Route), State: string(d.State), Reason: d.Reason, Reply: wireReply(d.Reply),
+		Silent:  isSilent(d.Reply),
 		Segment: d.Segment, Memo: d.Memo, Attempt: d.Attempt, Created: d.Created.UTC(), SetAside: d.SetAside, LastError: d.LastError,
 	}
 }

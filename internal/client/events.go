@@ -28,6 +28,7 @@ type Event struct {
 	Lane       string    `json:"lane,omitzero"`
 	WaitedMS   *int64    `json:"waited_ms,omitzero" doc:"On started: how long the turn waited."`
 	Reply      *Reply    `json:"reply,omitzero"`
+	Silent     bool      `json:"silent,omitzero" doc:"The reply is silent, so there is nothing to post."`
 	Current    *Session  `json:"current,omitzero" doc:"On gap: the state that the lost events led to."`
 }
 

@@ -25,6 +25,7 @@ type Delivery struct {
 	State       string    `json:"state,omitzero"`
 	Reason      string    `json:"reason,omitzero"`
 	Reply       *Reply    `json:"reply,omitzero"`
+	Silent      bool      `json:"silent,omitzero" doc:"The reply is silent, so there is nothing to post."`
 	Segment     int       `json:"segment"`
 	Memo        string    `json:"memo,omitzero" doc:"What the destination answered earlier in this run."`
 	Attempt     int       `json:"attempt"`

@@ -54,6 +54,7 @@ type Message struct {
 	Summarized bool      `json:"summarized,omitzero"`
 	Reason     string    `json:"reason,omitzero"`
 	Reply      *Reply    `json:"reply,omitzero"`
+	Silent     bool      `json:"silent,omitzero" doc:"The reply is silent, so there is nothing to post."`
 	Accepted   time.Time `json:"accepted,omitzero"`
 	Finished   time.Time `json:"finished,omitzero"`
 	Duplicate  bool      `json:"duplicate,omitzero" doc:"In the answer to a send: this id was sent before."`

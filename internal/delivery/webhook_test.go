@@ -221,7 +221,7 @@ func TestASilentReplyIsPostedAsSuch(t *testing.T) {
 	}()
 	c := <-calls
 	c.respond(http.StatusOK, "")
-	if err := <-posted; err != nil || !c.Reply.Silent {
+	if err := <-posted; err != nil || !c.Silent || !c.Reply.Silent {
 		t.Errorf("got %+v, %v", c.Reply, err)
 	}
 }
