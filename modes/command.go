@@ -2,6 +2,7 @@ package modes
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -70,9 +71,12 @@ func ParseCommand(text string, allowed []string, bot string) Command {
 	}
 }
 
+// namedEmoji matches an emoji as Slack passes it on, and a custom one from Discord.
+var namedEmoji = regexp.MustCompile(`<a?:\w+:\d+>|:[\w+-]+:`)
+
 // saysNothing reports whether the end of a command has only punctuation, emoji or the bot's mention.
 func saysNothing(rest string, bot botName) bool {
-	return len(rest) <= maxMention && (bare(rest) == "" || bot.isMentionedBy(rest) || bot.isMentionedBy(bare(rest)))
+	return len(rest) <= maxMention && (bare(namedEmoji.ReplaceAllString(rest, "")) == "" || bot.isMentionedBy(rest) || bot.isMentionedBy(bare(rest)))
 }
 
 // CheckCommands refuses a list of allowed commands that names an unknown one.

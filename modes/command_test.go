@@ -213,3 +213,13 @@ func FuzzParseCommand(f *testing.F) {
 		}
 	})
 }
+
+func TestStopSurvivesEmojiThatComeAsNames(t *testing.T) {
+	for text, want := range map[string]modes.Action{
+		"/stop :pray:": modes.Stop, "/stop :+1::skin-tone-2:!": modes.Stop, "/stop <a:halt:1234>": modes.Stop, "/stop :pray: the music": modes.Plain, "/stop 10:30:00": modes.Plain,
+	} {
+		if got := modes.ParseCommand(text, nil, "").Action; got != want {
+			t.Errorf("%q gives %v, want %v", text, got, want)
+		}
+	}
+}
