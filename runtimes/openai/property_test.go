@@ -155,6 +155,8 @@ type chat struct {
 	sent      []string
 	// accepted are the requests that the server accepted, as text.
 	accepted []string
+	// hidden are the tags that one of them lacked, after an earlier one had them.
+	hidden   []string
 	toolRuns map[string]int
 	cutCalls []string
 	story    []string
@@ -341,7 +343,7 @@ func (c *chat) respond(call *modeltest.Call) {
 		refuse(call)
 		return
 	}
-	c.accepted = append(c.accepted, fmt.Sprint(call.Messages))
+	restores := c.accept(fmt.Sprint(call.Messages))
 	if c.reasons {
 		call.Think("Hmm.")
 	}
@@ -349,7 +351,22 @@ func (c *chat) respond(call *modeltest.Call) {
 		call.Answer("Calm.")
 		return
 	}
-	c.improvise(call)
+	c.improvise(call, restores && c.overflow == nil)
+}
+
+var anyTag = regexp.MustCompile(`<chat\d+\.\d+>`)
+
+// accept notes a request, and reports whether it brings back something that was hidden.
+func (c *chat) accept(request string) (restores bool) {
+	if len(c.accepted) > 0 {
+		for _, tag := range anyTag.FindAllString(c.accepted[len(c.accepted)-1], -1) {
+			if !strings.Contains(request, tag) {
+				c.hidden = append(c.hidden, tag)
+			}
+		}
+	}
+	c.accepted = append(c.accepted, request)
+	return slices.ContainsFunc(c.hidden, func(tag string) bool { return strings.Contains(request, tag) })
 }
 
 // checkResults makes sure that the model is never told that a call which ran has not.
@@ -383,14 +400,20 @@ func (c *chat) objection(body string) response {
 	return nil
 }
 
-func (c *chat) improvise(call *modeltest.Call) {
+// improvise spares a request that restores the conversation. A server that failed each of those and answered
+// the shorter ones would be one with a full context, of which the check expects no whole conversation.
+func (c *chat) improvise(call *modeltest.Call, spare bool) {
 	if c.oneIn(3) {
 		call.Write("Well," + c.words())
 		if c.cutIn() && c.oneIn(2) {
 			return
 		}
 	}
-	switch roll := c.random.IntN(20); {
+	roll := c.random.IntN(20)
+	for spare && roll >= 6 && roll <= 10 {
+		roll = c.random.IntN(20)
+	}
+	switch {
 	case roll < 6:
 		c.note("batch")
 		var batch []modeltest.Function
