@@ -41,32 +41,22 @@ func failureOf(err error) failure {
 	return failure{}
 }
 
-// Servers share no codes for these. A wording that is missing here costs further calls and a less exact reason.
+// These stand for a status in an error that states none.
 var (
-	overflowWording = regexp.MustCompile(`(?i)context.(length|size|window|limit|overflow)|exceeds? (the )?max(imum)? (length|tokens)|` +
-		`(prompt|input|request|messages?|conversation)( is| are)? too (long|large)|too many (input )?tokens|` +
-		`maximum (prompt length|number of tokens|model length)|reduce the length|max_new_tokens`)
-	filterWording    = regexp.MustCompile(`(?i)content.(filter|policy|management|exists risk)|moderation|flagged|data.?inspection|guardrail`)
-	quotaWording     = regexp.MustCompile(`(?i)insufficient.(quota|balance|credit)|credit balance`)
-	keyWording       = regexp.MustCompile(`(?i)(invalid|incorrect).api.key|api.key.(not valid|invalid)`)
-	rateLimitWording = regexp.MustCompile(`(?i)rate.?limit|too many requests`)
-	overloadWording  = regexp.MustCompile(`(?i)overloaded`)
-	invalidWording   = regexp.MustCompile(`(?i)invalid_request|BadRequest`)
+	overloadWording = regexp.MustCompile(`(?i)overloaded`)
+	invalidWording  = regexp.MustCompile(`(?i)invalid_request|BadRequest`)
 )
 
 // refusal reads an HTTP error.
 func refusal(status int, body string) *failure {
 	f := &failure{code: reason.OfStatus(status), symptom: symptomOf(status), detail: fmt.Sprintf("the model's server answered %d: %s", status, body)}
-	switch {
-	case quotaWording.MatchString(body):
-		f.code = reason.QuotaExceeded
-	case keyWording.MatchString(body):
-		f.code = reason.Unauthorized
-	case f.symptom != unrelated && overflowWording.MatchString(body),
-		status == http.StatusTooManyRequests && strings.Contains(body, "Request too large"): // for a whole minute's allowance of tokens
+	switch named := reason.OfText(body); {
+	case named == reason.QuotaExceeded, named == reason.Unauthorized:
+		f.code = named
+	case named != "" && f.symptom != unrelated:
+		f.code, f.symptom = named, refused
+	case status == http.StatusTooManyRequests && strings.Contains(body, "Request too large"): // for a whole minute's allowance of tokens
 		f.code, f.symptom = reason.ContextOverflow, refused
-	case f.symptom != unrelated && filterWording.MatchString(body):
-		f.code, f.symptom = reason.ContentFilter, refused
 	}
 	return f
 }
@@ -90,7 +80,7 @@ func errorInStream(data []byte) *failure {
 	status := statedStatus(data)
 	switch {
 	case status != 0:
-	case rateLimitWording.MatchString(text):
+	case reason.NamesRateLimit(text):
 		status = http.StatusTooManyRequests
 	case overloadWording.MatchString(text):
 		status = http.StatusServiceUnavailable

@@ -11,6 +11,7 @@ import (
 	"github.com/laneq/laneq/modes"
 	"github.com/laneq/laneq/redisq"
 	"github.com/laneq/laneq/runtimes/internal/reason"
+	"github.com/laneq/laneq/runtimes/internal/truncation"
 )
 
 const (
@@ -18,7 +19,6 @@ const (
 
 	unstartedResult  = "Error: the run was stopped before this call began. It has not taken effect."
 	unfinishedResult = "Error: the run was stopped before this call returned. " + mayHaveRun
-	truncationNotice = "\n\n[The answer was cut off at the model's length limit.]"
 )
 
 // turn is one attempt of a run.
@@ -42,7 +42,7 @@ func (t *turn) play(ctx context.Context) (redisq.Reply, error) {
 		return redisq.Reply{}, t.verdict(ctx, err)
 	}
 	if slices.ContainsFunc(t.history.current(), func(m message) bool { return m.Truncated }) {
-		return redisq.Reply{Data: json.RawMessage(`{"truncated":true}`)}, nil
+		return redisq.Reply{Data: json.RawMessage(truncation.Data)}, nil
 	}
 	return redisq.Reply{}, nil
 }
@@ -203,7 +203,7 @@ func (t *turn) writer() func(string) {
 // noteTruncation tells the user, and not the model, which might take up the habit.
 func (t *turn) noteTruncation(response message) {
 	if response.Truncated {
-		t.run.Write(truncationNotice)
+		t.run.Write(truncation.Notice)
 	}
 }
 

@@ -17,7 +17,7 @@ var errCut = reason.OutputLimit.Because(errors.New("the model reached its limit 
 // Pi gives only a text for a failure, in which most providers' status comes first.
 var (
 	statusWording    = regexp.MustCompile(`^([45]\d\d)\b|API error \(([45]\d\d)\)`)
-	rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|rate.?limit|too many requests|retry delay|try again in ~`)
+	rateLimitWording = regexp.MustCompile(`(?i)^429\b|\(429\)|retry delay|try again in ~`)
 	outageWording    = regexp.MustCompile(`(?i)connection|network|socket|fetch failed|timed? ?out|terminated|aborted|` +
 		`overloaded|unavailable|(server|internal).?error|stream ended|(finish_reason|stopped with): error`)
 	// filterStop has the names under which providers end a response that their filter has stopped.
@@ -31,7 +31,7 @@ func modelFailure(m message) error {
 	switch status := statusWording.FindStringSubmatch(text); {
 	case filterStop.MatchString(m.RawStopReason):
 		return reason.ContentFilter.Because(err)
-	case rateLimitWording.MatchString(text) && !strings.Contains(text, "insufficient_quota"):
+	case (reason.NamesRateLimit(text) || rateLimitWording.MatchString(text)) && !strings.Contains(text, "insufficient_quota"):
 		return agent.RateLimited(err, time.Time{})
 	case status != nil:
 		number, _ := strconv.Atoi(cmp.Or(status[1:]...))

@@ -66,7 +66,7 @@ func TestOnlyWhatPiHasSummarisedIsLeftOutOfASave(t *testing.T) {
 func outgrown(t *testing.T) (stage, puppet) {
 	t.Parallel()
 	s := stage{agenttest.NewStage(t), t}
-	s.Queue = testredis.Open(t, redisq.Config{Limits: redisq.Limits{StoreBytes: 500}})
+	s.Queue = testredis.Open(t, redisq.Config{Limits: redisq.Limits{StoreBytes: 800}})
 	s.work(pi.Config{})
 	s.Say("A")
 	p := s.prompted("A")
@@ -75,17 +75,27 @@ func outgrown(t *testing.T) (stage, puppet) {
 	p.settle()
 	s.Ends("A", redisq.Completed)
 
-	s.Say("B")
-	p = s.prompted("B")
+	return s, s.outgrow("B")
+}
+
+// outgrow plays a turn that is too large for the store, up to the request to compact.
+func (s stage) outgrow(text string) puppet {
+	s.Say(text)
+	p := s.prompted(text)
 	var bulk strings.Builder
 	for range 100 {
 		bulk.WriteString(rand.Text())
 	}
-	p.Append(p.file, `{"type":"message","id":"b","parentId":"a","bulk":"`+bulk.String()+`"}`+"\n")
+	p.Append(p.file, `{"type":"message","id":"b","parentId":"a","bulk":"`+bulk.String()+`"}`+"\n"+entry(text))
 	p.answer("b")
 	p.settle()
 	p.accept("clear_queue", "")
-	return s, p
+	return p
+}
+
+func (p puppet) failToCompact() {
+	p.Read(new(any))
+	p.Emit(`{"type":"response","success":false,"error":"no model"}`)
 }
 
 func TestAConversationThatOutgrowsTheStoreIsCompacted(t *testing.T) {
@@ -104,8 +114,7 @@ func TestAConversationThatOutgrowsTheStoreIsCompacted(t *testing.T) {
 
 func TestAConversationThatCannotBeCompactedKeepsItsLastSave(t *testing.T) {
 	s, p := outgrown(t)
-	p.Read(new(any))
-	p.Emit(`{"type":"response","success":false,"error":"no model"}`)
+	p.failToCompact()
 	status := s.Ends("B", redisq.Failed)
 	if status.Reason != "too_large" || status.Reply.Text != "b" {
 		t.Errorf("%+v, reply %+v", status, status.Reply)
@@ -115,4 +124,27 @@ func TestAConversationThatCannotBeCompactedKeepsItsLastSave(t *testing.T) {
 		t.Errorf("restored:\n%s", p.entries())
 	}
 	p.settle()
+}
+
+func TestAConversationThatKeepsOutgrowingTheStoreGoesOnFromARecap(t *testing.T) {
+	s, p := outgrown(t)
+	p.failToCompact()
+	s.Ends("B", redisq.Failed)
+	s.outgrow("Lisbon").failToCompact()
+	if reply := s.Ends("Lisbon", redisq.Completed).Reply; reply.Text != "b" {
+		t.Errorf("reply %+v", reply)
+	}
+
+	s.Say("D")
+	p, entries, prompt := s.shown()
+	if entries != "" || !strings.Contains(prompt, "started again") || !strings.Contains(prompt, "Lisbon") || !strings.HasSuffix(prompt, "\n\nD") {
+		t.Errorf("the entries %q and the prompt %q", entries, prompt)
+	}
+	p.Append(p.file, answerEntry)
+	p.answer("d")
+	p.settle()
+	s.Ends("D", redisq.Completed)
+
+	s.Say("E")
+	s.prompted("E").settle()
 }

@@ -48,7 +48,10 @@ func (t *Turn) restore(ctx context.Context) (opening, error) {
 	}
 	h := splitHistory(c.stored.File, t.dialect.Entries)
 	if c.stored.RunID != t.run.ID {
-		c.stored = snapshot{RunID: t.run.ID, FollowsUnanswered: len(h.unanswered) > 0, File: c.stored.File}
+		c.stored = snapshot{RunID: t.run.ID, FollowsUnanswered: len(h.unanswered) > 0, Recap: c.stored.Recap, File: c.stored.File}
+	}
+	if len(h.answered) > 0 {
+		c.stored.Recap = ""
 	}
 	t.sayAgain(c.stored.Segments)
 	c.missing = slices.DeleteFunc(t.run.Inputs(), saved.Contains)
@@ -62,6 +65,9 @@ func (t *Turn) restore(ctx context.Context) (opening, error) {
 		start.prompt = Nudge
 	case t.run.Attempt > c.stored.FellBackIn+1: // an attempt has been cut off, perhaps after its last save
 		start.prompt = paragraphs(CutOff, start.prompt)
+	}
+	if recap := c.stored.Recap; recap != "" && !c.onTrial() && !h.awaitsAnswer(recap) {
+		start.prompt = paragraphs(recap, start.prompt)
 	}
 	c.scanned = bytes.Count(start.file, []byte("\n"))
 	return start, nil
@@ -109,21 +115,4 @@ func (t *Turn) scan(file []byte) {
 		}
 	}
 	t.conversation.scanned = number
-}
-
-// fitToStore has the agent compact a conversation that the store refuses. By itself it would wait for
-// the model's context to fill, and images or tool output can take far more room in the file than there.
-func (t *Turn) fitToStore() error {
-	if err := t.save(t.ctx); !errors.Is(err, redisq.ErrTooLarge) {
-		return nil // the last save of the attempt reports any other failure
-	}
-	t.options.Logger.Info("compacting a conversation that has outgrown the store", "session", t.run.Session)
-	t.ended = false
-	if err := t.dialect.Compact(); err != nil {
-		return err
-	}
-	if err := t.Until(t.Ended); err != nil {
-		return err
-	}
-	return t.outcome
 }

@@ -57,25 +57,10 @@ func (t *Turn) verdict(ctx context.Context, err error) error {
 	return err
 }
 
-// Agents pass on most providers' errors only as text. A wording that is missing here costs only a less exact reason.
-var wordings = []struct {
-	*regexp.Regexp
-	code reason.Code
-}{
-	{regexp.MustCompile(`(?i)insufficient.(quota|balance|credit)|credit balance|out of budget`), reason.QuotaExceeded},
-	{regexp.MustCompile(`(?i)(invalid|incorrect|no).api.key|api.key.not valid`), reason.Unauthorized},
-	{regexp.MustCompile(`(?i)content.(filter|policy|management)|usage policy|invalid_prompt|moderation|flagged`), reason.ContentFilter},
-	{regexp.MustCompile(`(?i)context.(length|size|window)|exceeds max length|(prompt|input|request)( is)? too.(long|large)`), reason.ContextOverflow},
-}
-
 // Classify marks a failed model call with the reason that its text names, or else with the given one.
+// Agents pass on most providers' errors only as text.
 func Classify(cause error, otherwise reason.Code) error {
-	for _, wording := range wordings {
-		if wording.MatchString(cause.Error()) {
-			return wording.code.Because(cause)
-		}
-	}
-	return otherwise.Because(cause)
+	return cmp.Or(reason.OfText(cause.Error()), otherwise).Because(cause)
 }
 
 type rateLimit struct {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/laneq/laneq/redisq"
+	"github.com/laneq/laneq/runtimes/internal/truncation"
 )
 
 // output is what the agent has said in this run, and what it is doing.
@@ -81,16 +82,13 @@ func (t *Turn) Said(text string) {
 	}
 }
 
-// cutNotice ends a message at which the model reached its limit on output.
-const cutNotice = "\n\n[The answer was cut off at the model's length limit.]"
-
 // MarkCut reports that the model's limit on output has cut the message that ended last.
 // It returns false if that has no text, to which a notice could be added.
 func (t *Turn) MarkCut() bool {
 	s := &t.output.current
 	if s.lastKept {
-		s.messages[len(s.messages)-1] += cutNotice
-		t.run.Write(cutNotice)
+		s.messages[len(s.messages)-1] += truncation.Notice
+		t.run.Write(truncation.Notice)
 	}
 	return s.lastKept
 }
@@ -148,8 +146,8 @@ func (t *Turn) sayAgain(segments [][]string) {
 
 func (t *Turn) reply() redisq.Reply {
 	reply := redisq.Reply{Text: paragraphs(t.output.current.messages...)}
-	if slices.ContainsFunc(slices.Concat(t.output.segments()...), func(text string) bool { return strings.HasSuffix(text, cutNotice) }) {
-		reply.Data = []byte(`{"truncated":true}`)
+	if slices.ContainsFunc(slices.Concat(t.output.segments()...), func(text string) bool { return strings.HasSuffix(text, truncation.Notice) }) {
+		reply.Data = []byte(truncation.Data)
 	}
 	return reply
 }

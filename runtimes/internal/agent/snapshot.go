@@ -17,7 +17,9 @@ type snapshot struct {
 	// Fallback is how its attempts are to show File, as the attempt FellBackIn has decided.
 	Fallback   fallback `json:"fallback,omitzero"`
 	FellBackIn int      `json:"fell_back_in,omitzero"`
-	File       []byte   `json:"-"`
+	// Recap stands for a conversation that outgrew the store, until the model has answered in the new File.
+	Recap string `json:"recap,omitzero"`
+	File  []byte `json:"-"`
 }
 
 func (s snapshot) pack() []byte {

@@ -73,7 +73,12 @@ func (t *Turn) attempt(ctx context.Context, dir string) error {
 	saveErr := t.save(context.WithoutCancel(ctx))
 	t.run.HandBack(t.batches.unrecordedIDs()...)
 	if errors.Is(saveErr, redisq.ErrTooLarge) {
-		return errors.Join(saveErr, err)
+		if saveErr = t.saveRecap(context.WithoutCancel(ctx), saveErr); saveErr != nil {
+			return errors.Join(saveErr, err)
+		}
+		if errors.Is(err, errNotCompacted) {
+			return nil
+		}
 	}
 	return cmp.Or(err, saveErr)
 }
@@ -120,7 +125,8 @@ func (t *Turn) play(prompt Batch) error {
 	case t.brokeOff != nil || t.outcome != nil:
 		return cmp.Or(t.brokeOff, t.outcome)
 	case len(t.output.current.messages) == 0 && !t.output.mayBeEmpty:
-		return cmp.Or(t.fitToStore(), errEmptyReply)
+		_ = t.fitToStore() // the last save tells whether it has worked
+		return errEmptyReply
 	default:
 		return t.fitToStore()
 	}
