@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -106,11 +107,8 @@ func migrate(ctx context.Context, st *store.Store, log *slog.Logger) error {
 	if err := converting.Wait(); err != nil {
 		return fmt.Errorf("migrating the queue from format 1: %w", err)
 	}
-	for i := range shards {
-		s := shards[len(shards)-1-i]
-		last := s.NewImport("migrating", s.step)
-		last.Add("HDEL", s.Ledger, "migrating")
-		if err := last.Commit(ctx); err != nil {
+	for _, s := range slices.Backward(shards) {
+		if err := s.open(ctx); err != nil {
 			return err
 		}
 	}
@@ -225,12 +223,17 @@ func (s *shard) convert(ctx context.Context) error {
 			}
 		}
 	}
-	return s.commit(ctx, func(im *store.Import) error {
-		for _, index := range strings.Fields("ready tenants timers locks profiles signals tidy orphans outbox_order set_aside") {
-			im.Add("UNLINK", s.old+index)
-		}
-		return nil
-	})
+	return nil
+}
+
+// open removes the old indexes, and lets the shard serve.
+func (s *shard) open(ctx context.Context) error {
+	im := s.NewImport("migrating", s.step)
+	for index := range strings.FieldsSeq("ready tenants timers locks profiles signals tidy orphans outbox_order set_aside") {
+		im.Add("UNLINK", s.old+index)
+	}
+	im.Add("HDEL", s.Ledger, "migrating")
+	return im.Commit(ctx)
 }
 
 func (s *shard) commit(ctx context.Context, write func(*store.Import) error) error {
