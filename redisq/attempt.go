@@ -118,8 +118,12 @@ func (r *Run) attempt(s start, depth int) {
 		return
 	}
 	r.deadline = time.Now().Add(timeLeft)
-	defer time.AfterFunc(timeLeft, func() { r.stop(ErrTimedOut) }).Stop()
-	defer time.AfterFunc(startCommittedIn, func() { r.apply((*session.Session).Flush, nil) }).Stop()
+	// One timer serves a short run. It sets the next for a run that lasts.
+	defer time.AfterFunc(min(startCommittedIn, timeLeft), func() {
+		r.apply((*session.Session).Flush, nil)
+		timeout := time.AfterFunc(time.Until(r.deadline), func() { r.stop(ErrTimedOut) })
+		context.AfterFunc(r.ctx, func() { timeout.Stop() })
+	}).Stop()
 	r.callHandler()
 }
 
@@ -181,7 +185,7 @@ func (r *Run) end(reply Reply, err error) {
 		w.mu.Unlock()
 		r.caller.Unpin(r.Session)
 		r.closeHolds()
-		if finish.Refill == nil || !finish.Committed {
+		if !finish.Refilled {
 			w.slots.Release(r.slot, false)
 		}
 		if unsettled {

@@ -2,6 +2,7 @@ package redisq
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -12,8 +13,7 @@ import (
 	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
-// A shardWorker is a worker's presence on one shard. Its claims and its runs' changes all
-// go through one caller, so it learns of things in the order in which they happened.
+// A shardWorker is a worker's presence on one shard.
 type shardWorker struct {
 	*worker
 	shard  *store.Shard
@@ -26,6 +26,8 @@ type shardWorker struct {
 	overdue                  atomic.Pointer[[]string]
 	// wasFull is what the last heartbeat saw of Redis's memory.
 	wasFull bool
+	// unmatched are the signals of the last heartbeat that were for no run.
+	unmatched []string
 }
 
 func newShardWorker(w *worker, s *store.Shard) *shardWorker {
@@ -80,9 +82,12 @@ func (sw *shardWorker) catchUp(h store.Heartbeat) {
 		sw.overdue.Store(&h.Overdue)
 		timing.Poke(sw.recovery)
 	}
-	for _, key := range h.Signals {
+	// Most signals are for runs that have ended. One may be for a run whose claim is still being answered, so each gets two looks.
+	signals := slices.Concat(sw.unmatched, h.Signals)
+	sw.unmatched = slices.DeleteFunc(h.Signals, func(key string) bool { return sw.run(key) != nil })
+	for _, key := range signals {
 		if sw.run(key) != nil {
-			sw.inspect(key)
+			sw.signal(sw.shard.Index, key)
 		}
 	}
 	if h.MoreSignals {
@@ -98,22 +103,32 @@ func (sw *shardWorker) catchUp(h store.Heartbeat) {
 	sw.wasFull = isFull
 }
 
-// inspect looks at a session that someone else has changed, and tells its run.
-func (sw *shardWorker) inspect(key string) {
+// signal tells a run that someone else has changed its session. A run's claim and changes all go through
+// one caller, which so learns of things in order. A signal that overtakes the claim's answer goes to each that could have it.
+func (w *worker) signal(shard int, key string) {
+	r := w.run(key)
+	for _, caller := range w.callers {
+		if caller.Shard.Index == shard && (r == nil || r.caller == caller || r.ended.Load()) {
+			w.inspect(caller, key)
+		}
+	}
+}
+
+func (w *worker) inspect(caller *store.Caller, key string) {
 	var (
 		fence     int64
 		stop      string
 		hasOffers bool
 	)
-	sw.caller.Apply(key, &store.Change{
+	caller.Apply(key, &store.Change{
 		Step: func(s *session.Session) {
-			if fence = 0; s.Run.GetHolder() == sw.lease.Token() {
+			if fence = 0; s.Run.GetHolder() == w.lease.Token() {
 				fence, stop, hasOffers = s.Run.Fence, s.Run.Stop, s.MayHaveOffers()
 			}
 		},
 		Done: func(err error) {
-			switch r := sw.run(key); {
-			case r == nil:
+			switch r := w.run(key); {
+			case r == nil || r.caller != caller:
 			case err != nil || fence != r.Fence:
 				r.stop(ErrFenced)
 			default:

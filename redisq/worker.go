@@ -14,6 +14,7 @@ import (
 	"github.com/laneq/laneq/redisq/internal/slots"
 	"github.com/laneq/laneq/redisq/internal/store"
 	"github.com/laneq/laneq/redisq/internal/timing"
+	"github.com/laneq/laneq/redisq/internal/transport"
 )
 
 const (
@@ -30,10 +31,11 @@ type worker struct {
 	lease   *locks.Lease
 	started time.Time
 	// ctx is the parent of every handler's. It ends with ErrFenced when the lease does.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	shards []*shardWorker
-	slots  *slots.Pool
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	shards  []*shardWorker
+	callers []*store.Caller
+	slots   *slots.Pool
 	// forgivesUntil is when runs that it recovers begin to count as failures. Leases that ran out in an outage prove nothing against them.
 	forgivesUntil time.Time
 	// handingBack is set once the grace period is over.
@@ -49,13 +51,17 @@ func newWorker(ctx context.Context, q *Queue, cfg WorkerConfig, handler Handler,
 	if afterOutage {
 		w.forgivesUntil = time.Now().Add(2 * cfg.Lease)
 	}
-	var callers []*store.Caller
 	for _, s := range q.store.Shards {
 		sw := newShardWorker(w, s)
-		w.shards, callers = append(w.shards, sw), append(callers, sw.caller)
+		w.shards, w.callers = append(w.shards, sw), append(w.callers, sw.caller)
+	}
+	if len(w.shards) == 1 {
+		twin := w.callers[0].Twin()
+		twin.Trailer = func(call *transport.Call) { w.slots.AddClaims(1, call) }
+		w.callers = append(w.callers, twin)
 	}
 	w.slots = slots.NewPool(w.ctx, slots.Config{
-		Store: q.store, Callers: callers, Lanes: cfg.Lanes, Concurrency: cfg.Concurrency, MayClaim: cfg.Gate.IsOpen, Begin: w.begin,
+		Store: q.store, Callers: w.callers, Lanes: cfg.Lanes, Concurrency: cfg.Concurrency, MayClaim: cfg.Gate.IsOpen, Begin: w.begin,
 	})
 	return w
 }
@@ -72,8 +78,10 @@ func (w *worker) serve(ctx context.Context) error {
 	defer context.AfterFunc(w.lease.Context(), func() { w.fence(locks.ErrLeaseLost) })()
 	defer context.AfterFunc(w.queue.ctx, func() { w.fence(ErrClosed) })()
 	var loops sync.WaitGroup
+	for _, caller := range w.callers {
+		go func() { w.fence(caller.Run(w.ctx)) }()
+	}
 	for _, sw := range w.shards {
-		go func() { w.fence(sw.caller.Run(w.ctx)) }()
 		loops.Go(func() { w.repeat("firing timers", sw.timers, sw.fireTimers) })
 		loops.Go(func() { w.repeat("removing what has expired", sw.expiry, sw.expire) })
 		loops.Go(func() { w.repeat("recovering a worker", sw.recovery, sw.recoverOverdue) })
@@ -149,7 +157,7 @@ func (w *worker) notices() store.Notices {
 		Due: func(shard int, in time.Duration) { w.shards[shard].nextTimer.Within(in) },
 		Signal: func(shard int, holder, key string) {
 			if holder == w.lease.Token() {
-				w.shards[shard].inspect(key)
+				w.signal(shard, key)
 			}
 		},
 	}

@@ -142,8 +142,10 @@ func (s *segment) show(text string) {
 
 // pause counts as a line break: what a model says after a tool call is a new message, with or without one.
 func (s *segment) pause() {
-	if whole, _ := s.match(s.held, strings.ToLower); s.held != "" && whole {
-		s.held, s.heard, s.trailing = "", true, true
+	if s.held != "" {
+		if whole, _ := s.match(s.held, strings.ToLower); whole {
+			s.held, s.heard, s.trailing = "", true, true
+		}
 	}
 	s.line = s.shown.Len()
 }

@@ -5,18 +5,21 @@
 local call = require('call')
 local heads = require('heads')
 
-local index = call.prefix .. 'locks'
+local index, caller, byte, char, sub = call.prefix .. 'locks', call.caller, string.byte, string.char, string.sub
 
 local locks = {}
 
 local list = call.gather('HSET', index)
 local unlist, flush_unlisted = call.gather('HDEL', index)
 
--- Returns the head, locked by the caller.
-function locks.acquire(session, head)
+-- Locks a session for the caller, and returns its head with a claim's stamp.
+function locks.acquire(session, head, stamp)
+  local unseen, kib, _, access = byte(head, 1, 4)
+  head = char(unseen, kib, heads.CLAIMED, access) .. caller .. sub(head, 17) .. stamp
+  heads.set(session, head)
   flush_unlisted() -- this call may have released the same lock
-  list(session, call.caller)
-  return heads.retag(head, heads.CLAIMED, call.caller)
+  list(session, caller)
+  return head
 end
 
 -- Tells a holder to look at a session. The signal is stored, in case its notice is lost.
@@ -29,7 +32,7 @@ function locks.after_commit(session, holder, is_still_locked)
   if not is_still_locked then
     unlist(session)
   end
-  if holder ~= call.caller then
+  if holder ~= caller then
     locks.signal(holder, session)
   end
 end

@@ -1000,8 +1000,12 @@ type Snapshot struct {
 	// The set of those in folded and backlog whose mode steers and which no run has taken.
 	Steerable []uint64 `protobuf:"varint,23,rep,packed,name=steerable" json:"steerable,omitempty"`
 	// Those of them that were sent with /steer.
-	Tells       []uint64       `protobuf:"varint,24,rep,packed,name=tells" json:"tells,omitempty"`
-	Run         *Run           `protobuf:"bytes,25,opt,name=run" json:"run,omitempty"`
+	Tells []uint64 `protobuf:"varint,24,rep,packed,name=tells" json:"tells,omitempty"`
+	Run   *Run     `protobuf:"bytes,25,opt,name=run" json:"run,omitempty"`
+	// Every message in the backlog has the session's lane and tenant, no parent, and a debounce of at most "window".
+	// The next turn can then be scheduled without reading it.
+	Alike       bool           `protobuf:"varint,36,opt,name=alike" json:"alike,omitempty"`
+	Window      int64          `protobuf:"varint,37,opt,name=window" json:"window,omitempty"`
 	Override    *QueueSettings `protobuf:"bytes,26,opt,name=override" json:"override,omitempty"`
 	Children    []*Child       `protobuf:"bytes,27,rep,name=children" json:"children,omitempty"`
 	DeadLetters int64          `protobuf:"varint,28,opt,name=dead_letters,json=deadLetters" json:"dead_letters,omitempty"`
@@ -1223,6 +1227,20 @@ func (x *Snapshot) GetRun() *Run {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *Snapshot) GetAlike() bool {
+	if x != nil {
+		return x.Alike
+	}
+	return false
+}
+
+func (x *Snapshot) GetWindow() int64 {
+	if x != nil {
+		return x.Window
+	}
+	return 0
 }
 
 func (x *Snapshot) GetOverride() *QueueSettings {
@@ -2638,7 +2656,7 @@ const file_schema_proto_rawDesc = "" +
 	"\x06waited\x18\v \x01(\x03R\x06waited\x12\x10\n" +
 	"\x03seq\x18\f \x01(\x04R\x03seq\x12\x1f\n" +
 	"\vreply_bytes\x18\r \x01(\x03R\n" +
-	"replyBytes\"\x8d\b\n" +
+	"replyBytes\"\xbb\b\n" +
 	"\bSnapshot\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x10\n" +
@@ -2669,7 +2687,9 @@ const file_schema_proto_rawDesc = "" +
 	"\abacklog\x18\x16 \x03(\x04R\abacklog\x12\x1c\n" +
 	"\tsteerable\x18\x17 \x03(\x04R\tsteerable\x12\x14\n" +
 	"\x05tells\x18\x18 \x03(\x04R\x05tells\x12\x1f\n" +
-	"\x03run\x18\x19 \x01(\v2\r.laneq.v2.RunR\x03run\x123\n" +
+	"\x03run\x18\x19 \x01(\v2\r.laneq.v2.RunR\x03run\x12\x14\n" +
+	"\x05alike\x18$ \x01(\bR\x05alike\x12\x16\n" +
+	"\x06window\x18% \x01(\x03R\x06window\x123\n" +
 	"\boverride\x18\x1a \x01(\v2\x17.laneq.v2.QueueSettingsR\boverride\x12+\n" +
 	"\bchildren\x18\x1b \x03(\v2\x0f.laneq.v2.ChildR\bchildren\x12!\n" +
 	"\fdead_letters\x18\x1c \x01(\x03R\vdeadLetters\x12\x1b\n" +

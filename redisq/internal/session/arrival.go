@@ -183,6 +183,10 @@ func (s *Session) accept(e *Entry) {
 }
 
 func (s *Session) wait(e *Entry) {
+	if len(s.Backlog) == 0 {
+		s.Alike, s.Window = true, 0
+	}
+	s.Alike, s.Window = s.Alike && e.Lane == s.Lane && e.Tenant == s.Tenant && e.Parent == nil, max(s.Window, e.Debounce)
 	s.Backlog = set(s.Backlog).with(e.Seq)
 	if steers(e.Message) {
 		s.Steerable = set(s.Steerable).with(e.Seq)

@@ -85,9 +85,13 @@ func sortedKeys[K cmp.Ordered, V any](m map[K]V) []K { return slices.Sorted(maps
 // choreBackup is how long unfinished chores wait for a worker, in case whoever began them has died.
 const choreBackup = 2000
 
-// Commit ends a series of inputs. The caller must store the snapshot and the effects together, or discard the session.
-func (s *Session) Commit() Effects {
+// Commit ends a series of inputs. The caller must store the snapshot and the effects together
+// and call [Session.Committed], or else discard the session.
+func (s *Session) Commit() *Effects {
 	e := &s.effects
+	if s.Run != nil && s.Run.Lead.Mode != "" {
+		s.Run.Lead = envelope(s.Run.Lead)
+	}
 	s.closeLog()
 	e.ClearInbox = len(e.Removed) > 0 && s.Unfinished == 0 && len(s.Endings) == 0 || e.ClearInbox
 
@@ -108,11 +112,11 @@ func (s *Session) Commit() Effects {
 		expiry = earlier(expiry, s.Expiry)
 	}
 	e.BookExpiry, s.Expiry = expiry != s.Expiry || e.rebookExpiry, expiry
-
-	effects := *e
-	s.effects, s.changed = Effects{}, false
-	return effects
+	return e
 }
+
+// Committed lets the session go on to further inputs.
+func (s *Session) Committed() { s.effects, s.changed = Effects{}, false }
 
 // earlier takes zero for never.
 func earlier(a, b int64) int64 {

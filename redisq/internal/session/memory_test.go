@@ -113,5 +113,5 @@ func (m *memory) commit(s *session.Session) session.Effects {
 	if e.Forget {
 		m.snapshot = &schema.Snapshot{}
 	}
-	return e
+	return *e
 }

@@ -166,13 +166,19 @@ func (s *Session) schedule() {
 	if s.Run != nil {
 		return
 	}
+	s.First = s.First && s.Phase == Ready
+	if s.Alike && len(s.Backlog) > 0 && len(s.Front)+len(s.Folded) == 0 && s.Accepted+s.Window <= s.Clock {
+		s.Vital = false
+		s.enter(Ready)
+		return
+	}
 	e, due := s.next()
 	if e == nil {
 		s.enter(Idle)
-		s.Lane, s.Tenant, s.First, s.Vital = "", "", false, false
+		s.Lane, s.Tenant, s.First, s.Vital, s.Alike, s.Window = "", "", false, false, false, 0
 		return
 	}
-	s.First = s.First && s.Phase == Ready
+	s.Alike = s.Alike && e.Lane == s.Lane && e.Tenant == s.Tenant
 	s.Lane, s.Tenant, s.Vital = e.Lane, e.Tenant, e.Parent != nil
 	if due > s.Clock {
 		s.enterUntil(Debounce, due)

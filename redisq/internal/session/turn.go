@@ -50,7 +50,7 @@ func (s *Session) claim(c Claim) {
 
 func (s *Session) formTurn(first *Entry) *schema.Run {
 	mergesWithFirst := func(e *Entry) bool { return e.Owner == first.Owner && compatible(e.Message, first.Message) && !e.Lost }
-	run, turn := &schema.Run{Lead: envelope(first.Message)}, set{first.Seq, first.Seq}
+	run, turn := &schema.Run{Lead: first.Message}, set{first.Seq, first.Seq}
 	switch {
 	case len(s.Front) > 0:
 	case len(s.Folded) > 0:
@@ -81,7 +81,7 @@ func (s *Session) formTurn(first *Entry) *schema.Run {
 	return run
 }
 
-// envelope returns what the rules need of a run's first message.
+// envelope returns what the rules need of a run's first message, which is all that a snapshot keeps of it.
 func envelope(m *schema.Message) *schema.Message {
 	return &schema.Message{
 		Id: m.Id, Owner: m.Owner, Scope: m.Scope, Route: m.Route, Lane: m.Lane, Tenant: m.Tenant, Deliver: m.Deliver, Notices: m.Notices,

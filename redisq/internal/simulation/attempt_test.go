@@ -120,7 +120,7 @@ func (a *attempt) finish(o session.Outcome, handedBack ...*session.Entry) {
 			delete(a.worker.attempts, a.key)
 		}
 		a.link.Unpin(a.key)
-		if change.Refill == nil || !change.Committed {
+		if !change.Refilled {
 			a.pool.Release(a.slot, false)
 		}
 	})

@@ -3,6 +3,9 @@
 // With one shard, a single op returns slots and claims turns, in the call that
 // ends the runs before them. With several, slots come from the lane's home
 // shard first, and are then spent on the shards that have ready sessions.
+//
+// A caller has one call in flight, so Redis would idle while the worker handles its answer.
+// A lone shard therefore has a second caller, which takes the runs beyond the first few dozen.
 package slots
 
 import (
@@ -21,10 +24,13 @@ import (
 // maxClaim bounds the turns of one claim, whose sessions Lua passes to single commands.
 const maxClaim = 128
 
+// firstCallerRuns is how many runs of a lane go through a lone shard's first caller.
+const firstCallerRuns = 32
+
 // Config configures a [Pool].
 type Config struct {
 	Store *store.Store
-	// Callers are the worker's, by shard.
+	// Callers are the worker's, by shard. A lone shard has two.
 	Callers []*store.Caller
 	// Lanes are those that the worker serves, or none for all. Concurrency is its most runs in each.
 	Lanes       []string
@@ -53,8 +59,10 @@ type Pool struct {
 type Lane struct {
 	Name string
 
-	home   int
-	served bool
+	// home is the caller that trades for it, and concurrency the most runs that it may have.
+	home, concurrency int
+	// overflow is the same lane on a lone shard's second caller.
+	overflow *Lane
 	// busy counts runs, and slots asked for or in hand.
 	busy int
 	// freed counts slots to return, and unused those of them that started nothing.
@@ -81,23 +89,31 @@ func NewPool(ctx context.Context, config Config) *Pool {
 }
 
 func (p *Pool) lane(name string) *Lane {
-	lane := p.lanes[name]
-	if lane == nil {
-		lane = &Lane{
-			Name: strings.Clone(name), home: p.config.Store.ShardOf(name).Index, room: make(chan struct{}),
-			served: len(p.config.Lanes) == 0 || slices.Contains(p.config.Lanes, name),
-			shards: make([]share, len(p.config.Callers)),
-		}
-		lane.retry.Ring = func() { p.NoteRoom(lane.Name) }
-		p.lanes[lane.Name] = lane
+	if lane := p.lanes[name]; lane != nil {
+		return lane
 	}
+	name, concurrency := strings.Clone(name), p.config.Concurrency
+	if len(p.config.Lanes) > 0 && !slices.Contains(p.config.Lanes, name) {
+		concurrency = 0
+	}
+	lane := p.newLane(name, p.config.Store.ShardOf(name).Index, concurrency)
+	if p.hasOneShard() && concurrency > firstCallerRuns {
+		lane.concurrency, lane.overflow = firstCallerRuns, p.newLane(name, 1, concurrency-firstCallerRuns)
+	}
+	p.lanes[name] = lane
+	return lane
+}
+
+func (p *Pool) newLane(name string, home, concurrency int) *Lane {
+	lane := &Lane{Name: name, home: home, concurrency: concurrency, room: make(chan struct{}), shards: make([]share, len(p.config.Store.Shards))}
+	lane.retry.Ring = func() { p.NoteRoom(name) }
 	return lane
 }
 
 // Home returns the worker's caller on the shard that has the lane's semaphore.
 func (p *Pool) Home(lane *Lane) *store.Caller { return p.config.Callers[lane.home] }
 
-func (p *Pool) hasOneShard() bool { return len(p.config.Callers) == 1 }
+func (p *Pool) hasOneShard() bool { return len(p.config.Store.Shards) == 1 }
 
 // NoteReady takes in how many of a lane's sessions are ready on a shard.
 func (p *Pool) NoteReady(shard int, name string, ready int) {
@@ -107,7 +123,7 @@ func (p *Pool) NoteReady(shard int, name string, ready int) {
 }
 
 func (p *Pool) noteReady(shard int, name string, ready int) {
-	if lane := p.lane(name); lane.served {
+	if lane := p.lane(name); lane.concurrency > 0 {
 		lane.shards[shard].ready = ready
 		p.Home(lane).Kick()
 	}
@@ -127,6 +143,9 @@ func (p *Pool) unblock(lane *Lane) {
 	close(lane.room)
 	lane.room = make(chan struct{})
 	p.Home(lane).Kick()
+	if lane.overflow != nil {
+		p.unblock(lane.overflow)
+	}
 }
 
 // CatchUp stands in for any lost notice from a shard, and forgets the lanes that are not in use.
@@ -137,7 +156,7 @@ func (p *Pool) CatchUp(shard int, ready map[string]int) {
 		p.noteReady(shard, name, count)
 	}
 	for name, lane := range p.lanes {
-		if lane.busy+lane.freed+lane.calls+lane.holders+lane.ready() == 0 {
+		if lane.outstanding()+lane.holders+lane.ready() == 0 {
 			delete(p.lanes, name)
 		} else if lane.home == shard {
 			p.unblock(lane)
@@ -150,6 +169,14 @@ func (l *Lane) ready() (total int) {
 		total += s.ready
 	}
 	return total
+}
+
+// outstanding counts the slots that Redis may still take to be this worker's.
+func (l *Lane) outstanding() int {
+	if l == nil {
+		return 0
+	}
+	return l.busy + l.freed + l.calls + l.overflow.outstanding()
 }
 
 func (l *Lane) giveBack(slots, unused int) {
@@ -181,24 +208,29 @@ func (p *Pool) Refill(lane *Lane) func() string {
 	}
 }
 
-// AddClaims adds this moment's trades and claims to a call that is leaving for a shard.
-func (p *Pool) AddClaims(shard int, call *transport.Call) {
+// AddClaims adds this moment's trades and claims to a call that one of the callers is about to make.
+func (p *Pool) AddClaims(caller int, call *transport.Call) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, lane := range p.lanes {
-		if permits := min(lane.shards[shard].permits, maxClaim); permits > 0 {
-			call.Include(p.prepaidOp(lane, shard, permits))
+		if !p.hasOneShard() && lane.shards[caller].permits > 0 {
+			call.Include(p.prepaidOp(lane, caller, min(lane.shards[caller].permits, maxClaim)))
 		}
-		if lane.home == shard {
-			p.addTrade(lane, call)
+		for ; lane != nil; lane = lane.overflow {
+			if lane.home == caller {
+				p.addTrade(lane, call)
+			}
 		}
 	}
 }
 
 func (p *Pool) addTrade(lane *Lane, call *transport.Call) {
-	wanted, claiming := min(p.config.Concurrency-lane.busy, maxClaim), lane.served && !p.IsDraining() && p.config.MayClaim()
+	wanted, claiming := min(lane.concurrency-lane.busy, maxClaim), !p.IsDraining() && p.config.MayClaim()
 	if !claiming {
 		wanted = 0
+	} else if next := lane.overflow; next != nil && wanted == 0 && lane.ready() > 0 && next.busy < next.concurrency {
+		next.shards[0].ready = lane.ready()
+		p.Home(next).Kick()
 	}
 	if lane.freed == 0 && !lane.refilling && (wanted == 0 || lane.blocked || lane.ready() == 0) {
 		return
@@ -213,7 +245,7 @@ func (p *Pool) addTrade(lane *Lane, call *transport.Call) {
 	if p.hasOneShard() {
 		lane.shards[0].ready = 0
 		call.Include(p.Home(lane).TurnsOp(trade, claiming, func(g store.Grant) {
-			p.claimed(lane, 0, g, func() { p.traded(lane, wanted, g) })
+			p.claimed(lane, p.Home(lane), g, func() { p.traded(lane, wanted, g) })
 		}))
 		return
 	}
@@ -255,7 +287,7 @@ func (p *Pool) spend(lane *Lane, slots int) {
 func (p *Pool) prepaidOp(lane *Lane, shard, permits int) transport.Op {
 	lane.shards[shard] = share{permits: lane.shards[shard].permits - permits}
 	return p.config.Callers[shard].PrepaidOp(lane.Name, permits, func(g store.Grant) {
-		p.claimed(lane, shard, g, func() {
+		p.claimed(lane, p.config.Callers[shard], g, func() {
 			lane.giveBack(permits-g.Taken, permits-g.Taken)
 			p.Home(lane).Kick()
 		})
@@ -263,13 +295,14 @@ func (p *Pool) prepaidOp(lane *Lane, shard, permits int) transport.Op {
 }
 
 // claimed settles a claim's account under the lock, and then begins its sessions.
-func (p *Pool) claimed(lane *Lane, shard int, g store.Grant, account func()) {
+func (p *Pool) claimed(lane *Lane, caller *store.Caller, g store.Grant, account func()) {
 	p.mu.Lock()
-	lane.shards[shard].ready = max(lane.shards[shard].ready, g.Ready)
+	share := &lane.shards[caller.Shard.Index]
+	share.ready = max(share.ready, g.Ready)
 	account()
 	p.mu.Unlock()
 	for _, session := range g.Sessions {
-		p.config.Begin(p.config.Callers[shard], lane, session, g.Ready)
+		p.config.Begin(caller, lane, session, g.Ready)
 	}
 }
 
@@ -297,7 +330,7 @@ func (p *Pool) isIdle() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, lane := range p.lanes {
-		if lane.busy+lane.freed+lane.calls > 0 {
+		if lane.outstanding() > 0 {
 			return false
 		}
 	}

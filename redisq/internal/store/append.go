@@ -19,19 +19,19 @@ type Append struct {
 	// Then gets the outcome.
 	Then func(error)
 
-	caller          *Caller
-	token           string
-	arrival         *session.Arrival
-	message, record string
-	terms           terms
-	waiter          transport.Waiter
+	caller  *Caller
+	token   string
+	arrival *session.Arrival
+	message string
+	terms   terms
+	waiter  transport.Waiter
 }
 
-// terms are what Lua needs to know of an arrival. Most in a batch have the same.
+// terms are what Lua needs to know of an arrival. Appends that follow each other and have the same share a command.
 type terms struct {
-	below, maxBytes int
-	lane, tenant    string
-	vital, adHoc    bool
+	below, maxBytes    int
+	mode, lane, tenant string
+	adHoc              bool
 }
 
 var builtInLanes = []string{"main", "subagent", "cron", "cron-nested", "nested"}
@@ -41,18 +41,15 @@ func (c *Caller) NewAppend(name string, a *session.Arrival) *Append {
 	m := a.Message
 	c.Shard.AddNotices(m)
 	o := &Append{caller: c, token: escape(name), arrival: a}
+	below := a.Plain()
 	o.terms = terms{
-		below: a.Plain(), maxBytes: a.MaxBytes, lane: m.Lane, tenant: m.Tenant, vital: m.Parent != nil,
-		adHoc: c.Shard.isAdHoc(m.Lane),
+		below: below, maxBytes: a.MaxBytes, mode: m.Mode, lane: m.Lane, tenant: m.Tenant, adHoc: c.Shard.isAdHoc(m.Lane),
 	}
-	if len(m.Text)+len(m.Data) > maxAppend {
+	if len(m.Text)+len(m.Data) > maxAppend || m.Task {
 		o.terms.below = 0
 	}
 	if o.terms.below > 0 {
-		// Lua completes the record with a stamp, which is its last field.
-		record := session.WaitingRecord(m)
-		record.Stamp = blankStamp
-		o.message, o.record = encode(m), strings.TrimSuffix(encode(record), blankStamp)
+		o.message = encode(m)
 	} else if !o.terms.adHoc {
 		return nil
 	}
@@ -96,23 +93,30 @@ func (o *Append) Encode(call *transport.Call) bool {
 	if m.Deliver != "" && m.Notices != c.Shard.Settings().Destinations[m.Deliver].GetNotices() {
 		o.terms.below = 0 // the settings have changed since it was prepared
 	}
-	if c.termsFor != call || c.terms != o.terms {
-		c.termsFor, c.terms, c.termsLine = call, o.terms, o.terms.encode(c.Shard.Now())
+	if last := (lastAppend{call, len(call.Shape), o.terms}); c.lastAppend != last || !call.HasRoomFor(2) {
+		o.terms.encode(call, c.Shard.Now())
+		c.lastAppend = lastAppend{call, len(call.Shape), o.terms}
 	}
+	call.Extend(m.Id, o.message)
 	call.Sessions = append(call.Sessions, o.token)
-	call.Add("sessions.append", m.Id, o.record, o.message, c.termsLine)
-	if m.Task {
-		call.Add("ZADD", c.Shard.Prefix+"tasks", itoa(c.Shard.Now()), o.token+" "+escape(m.Id))
-	}
 	call.Changed = append(append(call.Changed, o.token...), ' ')
 	return true
 }
 
-func (t terms) encode(now int64) string {
-	lane := escape(t.lane)
-	blank := newHead(&schema.Snapshot{}, statusIdle, accessOpen, noTag)
-	return itoa(t.below) + " " + itoa(t.maxBytes/1024) + " " + itoa(session.Rules) + " " + flag(t.adHoc) + " " + lane + " " + escape(t.tenant) +
-		" " + newTicket(now, t.vital) + " totals/" + session.TotalAccepted + "/1;depths/" + lane + "/1; " + string(blank)
+// lastAppend is a caller's latest command of appends.
+type lastAppend struct {
+	call    *transport.Call
+	command int
+	terms   terms
+}
+
+func (t terms) encode(call *transport.Call, now int64) {
+	// Lua completes the record with a stamp, which is its last field.
+	record := session.WaitingRecord(&schema.Message{Mode: t.mode})
+	record.Stamp = blankStamp
+	lane, blank := escape(t.lane), newHead(&schema.Snapshot{}, statusIdle, accessOpen, noTag)
+	call.Add("sessions.append", itoa(t.below), itoa(t.maxBytes/1024), itoa(session.Rules), flag(t.adHoc), lane, escape(t.tenant),
+		newTicket(now, false), "totals/"+session.TotalAccepted+"/1;depths/"+lane+"/1;", string(blank), strings.TrimSuffix(encode(record), blankStamp))
 }
 
 // Done implements [transport.Op].

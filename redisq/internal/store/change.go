@@ -19,8 +19,8 @@ type Change struct {
 	Erases bool
 	// Refill, if set, is called when a commit leaves, and returns a lane whose slot that commit frees for the same call's claim.
 	Refill func() (lane string)
-	// Committed says, in Done, that there was a commit.
-	Committed bool
+	// Refilled says, in Done, that a commit did so.
+	Refilled bool
 
 	waiter transport.Waiter
 	err    error

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/laneq/laneq/redisq/internal/schema"
 	"github.com/laneq/laneq/redisq/internal/session"
 	"github.com/laneq/laneq/redisq/internal/transport"
 )
@@ -29,7 +31,7 @@ func placeOf(h head, s *session.Session, first bool) place {
 type commit struct {
 	head    head
 	place   place
-	effects session.Effects
+	effects *session.Effects
 }
 
 // nextHead returns the head and the place that go with the state's phase. A session that stays in its queue keeps its turn there.
@@ -63,25 +65,33 @@ func (h *handle) nextHead(e *session.Effects) (head, place) {
 // encodeCommit adds the commit, and after it the commands that Redis runs only if it takes the commit.
 func (h *handle) encodeCommit(call *transport.Call) {
 	c := &commit{effects: h.state.Commit()}
-	e := &c.effects
+	e := c.effects
 	c.head, c.place = h.nextHead(e)
 	h.pending = c
 
-	call.Add("sessions.commit", h.head.front(), string(c.head), tally(e), flag(h.isReserving()))
+	var removed, id, record, chunk string
+	records, seqs, chunks := e.Records, e.Removed, e.Chunks
+	if e.ClearInbox || e.Forget {
+		removed, seqs = "*", nil
+	} else if len(seqs) > 0 {
+		removed, seqs = itoa(seqs[0]), seqs[1:]
+	}
+	if len(records) > 0 && records[0].Value != nil && !e.DropRecords {
+		id, record, records = records[0].Key, encode(records[0].Value), records[1:]
+	}
+	if len(chunks) > 0 && !e.DropLog {
+		chunk, chunks = encode(chunks[0]), chunks[1:]
+	}
+	call.Add("sessions.commit", h.head.front(), string(c.head), h.commitTerms(c), removed, id, record, chunk)
 	for _, entry := range e.Appended {
 		call.Extend(itoa(entry.Seq), newStamp(entry), encode(entry.Message))
 	}
 	h.writeDrops(call, e)
-	h.writeInbox(call, e)
-	h.writeRecords(call, e)
-	h.writeLog(call, e)
+	h.writeInbox(call, e, seqs)
+	h.writeRecords(call, e, records)
+	h.writeLog(call, e, chunks)
 	h.writeOutbox(call, e)
 	h.writeSchedule(call, c)
-	for _, change := range h.active {
-		if change.Refill != nil {
-			call.Add("+claims.refill", escape(change.Refill()))
-		}
-	}
 }
 
 func (h *handle) committed(c *commit) {
@@ -94,21 +104,36 @@ func (h *handle) committed(c *commit) {
 	}
 	if c.effects.Forget {
 		h.state, h.loaded.Entries = nil, nil
+	} else {
+		h.state.Committed()
 	}
 }
 
-// tally writes changes to counters as lua/counters.lua reads them.
-func tally(e *session.Effects) string {
-	line := make([]byte, 0, 64)
+// commitTerms writes what most commits of a batch have in common, as lua/sessions.lua and lua/counters.lua read it.
+func (h *handle) commitTerms(c *commit) string {
+	line := append(append(h.caller.scratch[:0], flag(h.isReserving())...), ' ')
+	for _, change := range h.active {
+		if change.Refilled = change.Refill != nil && len(line) == 2; change.Refilled {
+			line = append(line, escape(change.Refill())...)
+		}
+	}
+	var joins place
+	if c.place != h.place {
+		joins = c.place
+	}
+	line = append(append(append(append(append(line, ' '), joins.lane...), ' '), joins.queue...), ' ')
 	count := func(hash string, counts []session.Write[string, int]) {
 		for _, c := range counts {
 			line = append(append(append(line, hash...), escape(c.Key)...), '/')
 			line = append(strconv.AppendInt(line, int64(c.Value), 10), ';')
 		}
 	}
-	count("totals/", e.Totals)
-	count("depths/", e.Depths)
-	return string(line)
+	count("totals/", c.effects.Totals)
+	count("depths/", c.effects.Depths)
+	if h.caller.scratch = line; h.caller.lastTerms != string(line) {
+		h.caller.lastTerms = string(line)
+	}
+	return h.caller.lastTerms
 }
 
 // writeDrops deletes whole keys. Redis frees large ones in the background.
@@ -119,7 +144,6 @@ func (h *handle) writeDrops(call *transport.Call, e *session.Effects) {
 			keys = append(keys, h.key(kind))
 		}
 	}
-	drop("inbox:", e.ClearInbox)
 	drop("log:", e.DropLog)
 	drop("records:", e.DropRecords)
 	drop("payloads:", e.DropPayloads)
@@ -130,41 +154,39 @@ func (h *handle) writeDrops(call *transport.Call, e *session.Effects) {
 	}
 }
 
-func (h *handle) writeInbox(call *transport.Call, e *session.Effects) {
-	if !e.ClearInbox && len(e.Removed) > 0 {
-		seqs := make([]string, len(e.Removed))
-		for i, seq := range e.Removed {
-			seqs[i] = itoa(seq)
+func (h *handle) writeInbox(call *transport.Call, e *session.Effects, removed []uint64) {
+	for seqs := range slices.Chunk(removed, transport.MaxWords-2) {
+		call.Add("XDEL", h.key("inbox:"))
+		for _, seq := range seqs {
+			call.Extend(itoa(seq))
 		}
-		call.AddEach("XDEL", h.key("inbox:"), seqs)
 	}
 	if s := h.state; len(e.Appended) == 1 && s.Unfinished == 1 && s.Bytes <= 2048 {
-		call.Add("+sessions.compact", escape(s.Lane))
+		call.Add("+sessions.compact", escape(s.Lane), h.key("inbox:"))
 	}
 }
 
 // writeHash sets and deletes fields, in their order. An empty value deletes.
 func writeHash[K, V any](call *transport.Call, h *handle, kind string, writes []session.Write[K, V], field func(K, V) (string, string)) {
-	last, words := "", 0
+	last := ""
 	for _, w := range writes {
 		name, value := field(w.Key, w.Value)
 		command := "HSET"
 		if value == "" {
 			command = "HDEL"
 		}
-		if command != last || words+2 > transport.MaxWords {
+		if command != last || !call.HasRoomFor(2) {
 			call.Add(command, h.key(kind))
-			last, words = command, 2
+			last = command
 		}
 		if call.Extend(name); value != "" {
 			call.Extend(value)
 		}
-		words += 2
 	}
 }
 
-func (h *handle) writeRecords(call *transport.Call, e *session.Effects) {
-	writeHash(call, h, "records:", e.Records, recordField)
+func (h *handle) writeRecords(call *transport.Call, e *session.Effects, records []session.Write[string, *schema.Record]) {
+	writeHash(call, h, "records:", records, recordField)
 	writeHash(call, h, "payloads:", e.Letters, deadLetterField)
 	writeHash(call, h, "payloads:", e.Replies, sharedReplyField)
 	writeHash(call, h, "store:", e.Values, func(name, value string) (string, string) { return name, value })
@@ -193,36 +215,28 @@ func writeScore(call *transport.Call, key, member string, score int64) {
 	}
 }
 
-func (h *handle) writeLog(call *transport.Call, e *session.Effects) {
-	if len(e.Chunks)+len(e.Rewritten) == 0 && !e.TrimLog && !e.DropLog {
-		return
+func (h *handle) writeLog(call *transport.Call, e *session.Effects, chunks []*schema.Chunk) {
+	log := h.state.Log
+	for _, chunk := range chunks {
+		call.Add("RPUSH", h.key("log:"), encode(chunk))
 	}
-	key, log := h.key("log:"), h.state.Log
-	chunks := make([]string, len(e.Chunks))
-	for i, chunk := range e.Chunks {
-		chunks[i] = encode(chunk)
-	}
-	call.AddEach("RPUSH", key, chunks)
 	for _, w := range e.Rewritten {
-		call.Add("LSET", key, itoa(int64(w.Key)-int64(log.Next)), encode(w.Value))
+		call.Add("LSET", h.key("log:"), itoa(int64(w.Key)-int64(log.Next)), encode(w.Value))
 	}
 	if e.TrimLog && log.First == log.Next {
-		call.Add("UNLINK", key)
+		call.Add("UNLINK", h.key("log:"))
 	} else if e.TrimLog {
-		call.Add("LTRIM", key, itoa(int64(log.First)-int64(log.Next)), "-1")
+		call.Add("LTRIM", h.key("log:"), itoa(int64(log.First)-int64(log.Next)), "-1")
 	}
-	call.Changed = append(append(call.Changed, h.token...), ' ')
+	if len(e.Chunks) > 0 || e.DropLog {
+		call.Changed = append(append(call.Changed, h.token...), ' ')
+	}
 }
 
 func (h *handle) writeSchedule(call *transport.Call, c *commit) {
-	s, e, prefix := h.state, &c.effects, h.caller.Shard.Prefix
-	if c.place != h.place {
-		if old := h.place; old.ticket != "" && !e.Reindex {
-			call.Add("+queues.remove", old.lane, old.queue, old.ticket+h.token)
-		}
-		if next := c.place; next.ticket != "" {
-			call.Add("+queues.add", next.lane, next.queue, next.ticket+h.token)
-		}
+	s, e, prefix := h.state, c.effects, h.caller.Shard.Prefix
+	if old := h.place; old != c.place && old.ticket != "" && !e.Reindex {
+		call.Add("+queues.remove", old.lane, old.queue, old.ticket+h.token)
 	}
 	if e.Reindex {
 		call.Add("+session_lock.reindex", h.token, c.head.holder())

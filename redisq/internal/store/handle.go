@@ -215,7 +215,7 @@ func (h *handle) finish(err error, committed bool) {
 	h.active, h.stepped, h.lacking = nil, false, false
 	h.loaded = session.Loaded{Entries: h.loaded.Entries}
 	for _, c := range changes {
-		if c.Committed = committed; err != nil {
+		if c.Refilled = c.Refilled && committed; err != nil {
 			c.err = err
 		}
 		if c.Done != nil {

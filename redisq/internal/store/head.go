@@ -27,17 +27,20 @@ type head string
 
 // Where the front's fields start.
 const (
-	atUnseen = 0
-	atStatus = 2
-	atAccess = 3
-	atTag    = 4
-	atRules  = 16
-	atCount  = 17
-	atKiB    = 19
-	atChunk  = 32
-	frontEnd = 50
+	atUnseen    = 0
+	atUnseenKiB = 1
+	atStatus    = 2
+	atAccess    = 3
+	atTag       = 4
+	atRules     = 16
+	atCount     = 17
+	atKiB       = 19
+	atSeq       = 22
+	atChunk     = 32
+	frontEnd    = 50
 
-	claimStampSize = 17
+	// A claim's stamp has its call's time in 16 digits, its number in that call in two bytes, and the count of unseen messages.
+	claimStampSize = 19
 )
 
 // The statuses of a head.
@@ -97,7 +100,8 @@ func (h head) decode() (session.Stored, error) {
 		if end -= claimStampSize; end < frontEnd {
 			return stored, ErrDamaged
 		}
-		stored.Claim = &session.Claim{Holder: h.tag(), Micros: atoi(string(h[end : len(h)-1])), Unseen: int(h[len(h)-1] - '0')}
+		micros := atoi(string(h[end:end+16])) + int64(h[end+16])<<8 + int64(h[end+17])
+		stored.Claim = &session.Claim{Holder: h.tag(), Micros: micros, Unseen: int(h[end+18])}
 	default:
 		return stored, ErrDamaged
 	}
@@ -208,9 +212,14 @@ func decodeRecord(encoded string) *schema.Record {
 	return r
 }
 
+// count returns how many unfinished messages the snapshot has.
+func (h head) count() int { return int(h.field(atCount))<<8 | int(h.field(atCount+1)) }
+
+// lastSeq returns the seq of the last message that was appended.
+func (h head) lastSeq() uint64 { return uint64(atoi(string(h[atSeq:atChunk]))) + uint64(h[atUnseen]) }
+
 // meanSize returns about how large the session's messages are.
 func (h head) meanSize() int {
-	count := int(h.field(atCount))<<8 | int(h.field(atCount+1))
 	kib := int(h.field(atKiB))<<16 | int(h.field(atKiB+1))<<8 | int(h.field(atKiB+2))
-	return max(kib*1024/max(count, 1), 1)
+	return max(kib*1024/max(h.count(), 1), 1)
 }

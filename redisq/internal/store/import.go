@@ -102,11 +102,9 @@ func (im *Import) Contents(name string, e *session.Effects) {
 		im.Add("XADD", h.key("inbox:"), itoa(entry.Seq), newStamp(entry), encode(entry.Message))
 		im.Add("HINCRBY", im.shard.Prefix+"depths", escape(entry.Lane), "1")
 	}
-	chunks := make([]string, len(e.Chunks))
-	for i, chunk := range e.Chunks {
-		chunks[i] = encode(chunk)
+	for _, chunk := range e.Chunks {
+		im.Add("RPUSH", h.key("log:"), encode(chunk))
 	}
-	im.AddEach("RPUSH", h.key("log:"), chunks)
 	writeHash(call, h, "records:", e.Records, recordField)
 	writeHash(call, h, "payloads:", e.Letters, deadLetterField)
 	writeHash(call, h, "payloads:", e.Replies, sharedReplyField)
@@ -119,11 +117,14 @@ func (im *Import) Head(name string, snapshot *schema.Snapshot) {
 	h.state = session.Open(session.Stored{Snapshot: snapshot}, &h.loaded, im.shard.retention())
 	c := &commit{effects: h.state.Commit()}
 	c.effects.Reindex = snapshot.Phase == session.Running
-	if c.head, c.place = h.nextHead(&c.effects); c.head == "" {
+	if c.head, c.place = h.nextHead(c.effects); c.head == "" {
 		return
 	}
 	im.Add("HSET", im.shard.Prefix+"heads", h.token, string(c.head))
 	h.writeSchedule(&im.Call, c)
+	if p := c.place; p.ticket != "" {
+		im.Add("+queues.add", p.lane, p.queue, p.ticket+h.token)
+	}
 	if snapshot.Unfinished > 0 && snapshot.Bytes <= 2048 { // see sessions.compact
 		im.Add("COPY", h.key("inbox:"), im.shard.Prefix+"scratch", "REPLACE")
 		im.Add("COPY", im.shard.Prefix+"scratch", h.key("inbox:"), "REPLACE")

@@ -62,14 +62,17 @@ func (c *Caller) claimOp(then func(Grant), verb, lane string, arguments ...strin
 		}
 		g := Grant{Ready: int(atoi(fields[0])), Wait: milliseconds(fields[1]), Refilled: int(atoi(fields[2])), Sessions: fields[3:]}
 		g.Taken = len(g.Sessions)
+		handles := make([]*handle, g.Taken)
+		c.mu.Lock()
 		for i, token := range g.Sessions {
-			c.mu.Lock()
-			h := c.handle(token)
-			h.pins++
-			c.mu.Unlock()
-			h.replaceHead(a.Results[min(i, len(a.Results)):])
-			g.Sessions[i] = unescape(token)
+			handles[i], g.Sessions[i] = c.handle(token), unescape(token)
+			handles[i].pins++
 		}
+		c.mu.Unlock()
+		for i, h := range handles {
+			h.replaceHead(a.Results[min(i, len(a.Results)):])
+		}
+		c.prefetch(handles)
 		then(g)
 	}
 	return op

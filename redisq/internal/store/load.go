@@ -105,13 +105,17 @@ func (h *handle) ingest(a transport.Answer) bool {
 // addEntries takes in items that each end in a stamp and a message.
 func (h *handle) addEntries(items []string, width int) {
 	for ; len(items) >= width; items = items[width:] {
-		e := &session.Entry{Message: &schema.Message{}, Size: len(items[width-1])}
-		e.At, e.Seq, e.Chunk = parseStamp(items[width-2])
-		if decode(items[width-1], e.Message) != nil {
-			e.Message, e.Lost = &schema.Message{}, true
-		}
-		put(&h.loaded.Entries, e.Seq, e)
+		h.addEntry(items[width-2], items[width-1])
 	}
+}
+
+func (h *handle) addEntry(stamp, message string) {
+	e := &session.Entry{Message: &schema.Message{}, Size: len(message)}
+	e.At, e.Seq, e.Chunk = parseStamp(stamp)
+	if decode(message, e.Message) != nil {
+		e.Message, e.Lost = &schema.Message{}, true
+	}
+	put(&h.loaded.Entries, e.Seq, e)
 }
 
 func (h *handle) readEntries(read func(reader, ...string)) {

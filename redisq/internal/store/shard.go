@@ -63,10 +63,10 @@ type Caller struct {
 	mu      sync.Mutex
 	handles map[string]*handle // by session token
 
-	// The terms of the last append, which the next in its call can share.
-	termsFor  *transport.Call
-	terms     terms
-	termsLine string
+	// These save work between the ops of a batch.
+	lastAppend lastAppend
+	lastTerms  string
+	scratch    []byte
 }
 
 func (s *Shard) newCaller(kind, id string, timeout time.Duration) *Caller {
@@ -77,6 +77,9 @@ func (s *Shard) newCaller(kind, id string, timeout time.Duration) *Caller {
 
 // NewWorker returns the caller for the holder of a lease. Its ops wait out any outage that the lease survives.
 func (s *Shard) NewWorker(token string) *Caller { return s.newCaller(kindWork, token, 0) }
+
+// Twin returns a second caller for a worker. It must make no call before the first has sent a heartbeat.
+func (c *Caller) Twin() *Caller { return c.Shard.newCaller(kindWork, c.id+"+", 0) }
 
 // execute sends a call once, laid out as lua/call.lua reads it.
 func (c *Caller) execute(ctx context.Context, call *transport.Call) ([]transport.Answer, error) {

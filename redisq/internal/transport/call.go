@@ -2,6 +2,7 @@ package transport
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -68,12 +69,14 @@ func (c *Call) Extend(words ...string) {
 	}
 }
 
-// AddEach adds items to a command, and repeats the command for those that do not fit. Pairs stay together.
+// HasRoomFor reports whether the last command can take so many more words.
+func (c *Call) HasRoomFor(words int) bool { return int(c.Shape[len(c.Shape)-1])+words <= MaxWords }
+
+// AddEach adds a command for some items, or as many commands as they need.
 func (c *Call) AddEach(command, key string, items []string) {
-	const perCommand = (MaxWords - 2) &^ 1
-	for ; len(items) > 0; items = items[min(len(items), perCommand):] {
+	for some := range slices.Chunk(items, MaxWords-3) { // an even number, so that pairs stay together
 		c.Add(command, key)
-		c.Extend(items[:min(len(items), perCommand)]...)
+		c.Extend(some...)
 	}
 }
 

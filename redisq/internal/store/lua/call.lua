@@ -10,10 +10,11 @@ local now_text, prefix = string.format('%d', now), KEYS[2]
 local reply, length = { '', now * 1000 + time[2] % 1000, false, false }, 4
 
 local call = {
-  kind = ARGV[1], format = ARGV[2], caller = ARGV[3], sequence = ARGV[4], memory_ms = ARGV[5], settings_version = ARGV[6],
+  kind = ARGV[1], format = ARGV[2], caller = string.match(ARGV[3], '[^+]*'), sequence = ARGV[4], memory_ms = ARGV[5], settings_version = ARGV[6],
   shape = ARGV[7], first_session = 14, first_command = 14 + ARGV[13],
   prefix = prefix, memory_key = prefix .. 'call:' .. ARGV[3], now = now, now_text = now_text, micros = reply[2], reply = reply,
   mode = false, operation = 0, stale = false,
+  refills = {}, -- by lane, the slots of the runs that this call has ended, for its claim to use again
 }
 local events_channel, events, work_channel, shard, notices = ARGV[8], ARGV[9], ARGV[10], ARGV[11], ARGV[12]
 
@@ -37,10 +38,15 @@ local function flatten(value)
 end
 
 function call.attach(result)
-  local failure = call.failed(result)
-  length = length + 1
-  reply[length] = failure and -call.operation or call.operation
-  flatten(failure or result or false)
+  local kind = type(result)
+  local failure = kind == 'table' and result.err
+  reply[length + 1] = failure and -call.operation or call.operation
+  if kind == 'string' then
+    reply[length + 2], length, room = result, length + 2, room - #result
+  else
+    length = length + 1
+    flatten(failure or result or false)
+  end
 end
 
 -- Adds a stream's entries to the last result, each as its stamp and its message.
@@ -70,11 +76,12 @@ end
 
 -- Returns a function that adds to one command for the whole batch, and one that sends it early.
 function call.gather(command, key)
-  local words, count = { command, key }, 2
+  local words, empty = { command, key }, key and 2 or 1
+  local count = empty
   local function flush()
-    if count > 2 then
+    if count > empty then
       redis.call(unpack(words, 1, count))
-      count = 2
+      count = empty
     end
   end
   call.at_end(flush)

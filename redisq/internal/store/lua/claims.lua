@@ -4,25 +4,16 @@ local heads = require('heads')
 local locks = require('session_lock')
 local queues = require('queues')
 
-local byte, char, sub, format = string.byte, string.char, string.sub, string.format
+local known, byte, char, sub, format = heads.known, string.byte, string.char, string.sub, string.format
 
 local claims = {}
 
--- A turn needs its own message and, to schedule the next, the one after it.
-local OLDEST = 2
+-- Past so many sessions, it costs Redis less to leave their messages to a plain command.
+local MAX_WITH_MESSAGES = 2
 -- Entries that no longer count are dropped for at most this many rounds.
 local MAX_ROUNDS = 4
 
-local micros = call.micros
-
-local function lock(name, head)
-  micros = micros + 1
-  head = locks.acquire(name, head) .. format('%d', micros) .. char((48 + byte(head)) % 256) -- damage must not fail the call
-  heads.set(name, head)
-  if call.has_room() then
-    heads.attach(name, head, OLDEST)
-  end
-end
+local micros, locked = format('%d', call.micros), 0
 
 -- Returns the sessions that it has locked, and how many more the caller could have had.
 local function serve(lane_name, count, rules, only_vital)
@@ -31,21 +22,29 @@ local function serve(lane_name, count, rules, only_vital)
     if #claimed == count or lane.ready == 0 or not any_left then
       break
     end
-    local names, entries, origins = {}, {}, {}
-    any_left = (only_vital and queues.pop_vital or queues.pop)(lane, count - #claimed, function(entry, queue)
-      local i = #names + 1
-      names[i], entries[i], origins[i] = sub(entry, 13), entry, queue
-    end)
+    local pop, names = only_vital and queues.pop_vital or queues.pop, {}
+    local entries, origins, has_more = pop(lane, count - #claimed)
+    any_left = has_more
+    for i = 1, #entries do
+      names[i] = sub(entries[i], 13)
+    end
     heads.fetch(names, 1, #names)
-    for i, name in ipairs(names) do
-      local head = heads.known[name]
-      if #head >= heads.FRONT and byte(head, 3) == heads.READY and heads.tag(head) == sub(entries[i], 1, 12) then
+    for i = 1, #names do
+      local name, entry = names[i], entries[i]
+      local head = known[name]
+      queues.unlist_vital(lane_name, entry)
+      if #head >= heads.FRONT and sub(head, 5, 16) == sub(entry, 1, 12) then
         lane.ready = lane.ready - 1
         if byte(head, 17) <= rules then
-          claimed[#claimed + 1] = name
-          lock(name, head)
+          locked, claimed[#claimed + 1] = locked + 1, name
+          head = locks.acquire(name, head, micros .. char((locked - locked % 256) / 256, locked % 256, byte(head, 1, 1)))
+          if #names <= MAX_WITH_MESSAGES and call.has_room() then
+            heads.attach(name, head, true)
+          else
+            call.attach(head)
+          end
         else
-          passed_over[#passed_over + 1] = { origins[i], entries[i] }
+          passed_over[#passed_over + 1] = { origins[i] or '!', entry }
         end
       end
     end
@@ -60,17 +59,10 @@ local function serve(lane_name, count, rules, only_vital)
   return claimed, more
 end
 
-local refills = {}
-
--- Returns the slot of a run that a commit has just ended, for this call's claim to use again.
-function claims.refill(lane)
-  refills[lane] = (refills[lane] or 0) + 1
-end
-
 -- Trades slots as semaphore.trade does and claims turns for them, where the lane's home is the only shard.
 -- Answers "READY WAIT REFILLED SESSION...", with each session's head attached.
 function claims.turns(lane, rules, only_vital, wanted, freed, unused, may_refill)
-  local semaphore, refilled = require('semaphore'), refills[lane] or 0
+  local semaphore, refilled = require('semaphore'), call.refills[lane] or 0
   semaphore.release(lane, freed + refilled, unused + 0)
   local count = math.min(wanted + may_refill * refilled, (semaphore.room(lane)))
   local claimed, ready = serve(lane, count, rules + 0, only_vital == '1')

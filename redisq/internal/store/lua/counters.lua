@@ -5,15 +5,11 @@ local counters = {}
 
 local MAX_LANES = 256
 
-local tallies, lines = {}, {}
+local tallies = {}
 
 -- Counts changes that are written as "HASH/FIELD/AMOUNT;" each. Most in a batch are the same few.
-function counters.tally(line)
-  local times = tallies[line]
-  if not times then
-    lines[#lines + 1] = line
-  end
-  tallies[line] = (times or 0) + 1
+function counters.tally(line, times)
+  tallies[line] = (tallies[line] or 0) + times
 end
 
 local new_lanes = 0
@@ -30,9 +26,9 @@ end
 
 call.at_end(function()
   local sums = {}
-  for _, line in ipairs(lines) do
+  for line, times in pairs(tallies) do
     for counter, amount in string.gmatch(line, '([^;]+)/(%-?%d+);') do
-      sums[counter] = (sums[counter] or 0) + amount * tallies[line]
+      sums[counter] = (sums[counter] or 0) + amount * times
     end
   end
   for counter, sum in pairs(sums) do

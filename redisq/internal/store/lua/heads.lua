@@ -10,7 +10,7 @@
 --   43-50 version            new with every commit
 local call = require('call')
 
-local redis, byte, char, sub = redis, string.byte, string.char, string.sub
+local redis, byte, sub = redis, string.byte, string.sub
 
 local key = call.prefix .. 'heads'
 local write, flush = call.gather('HSET', key)
@@ -18,6 +18,7 @@ local known = {}
 
 local heads = { FRONT = 50, known = known }
 heads.IDLE, heads.READY, heads.CLAIMED, heads.HELD = byte('irch', 1, 4)
+heads.LOCKED = { [heads.CLAIMED] = true, [heads.HELD] = true }
 heads.OPEN, heads.RESERVED = byte('o!', 1, 2)
 
 -- Reads the heads of a part of a list. A session without one has the empty string.
@@ -25,7 +26,8 @@ function heads.fetch(names, from, to)
   if to >= from then
     local found = redis.call('HMGET', key, unpack(names, from, to))
     for i = from, to do
-      known[names[i]] = known[names[i]] or found[i - from + 1] or ''
+      local name = names[i]
+      known[name] = known[name] or found[i - from + 1] or ''
     end
   end
 end
@@ -40,33 +42,14 @@ function heads.set(name, head)
   end
 end
 
-function heads.tag(head)
-  return sub(head, 5, 16)
-end
-
-function heads.is_locked(status)
-  return status == heads.HELD or status == heads.CLAIMED
-end
-
--- Returns a head with a new status and tag.
-function heads.retag(head, status, tag)
-  local unseen, kib, _, access = byte(head, 1, 4)
-  return char(unseen, kib, status, access) .. tag .. sub(head, 17)
-end
-
--- Attaches a head and its unseen messages, after up to `oldest` earlier ones.
-function heads.attach(name, head, oldest)
+-- Attaches a head and its unseen messages, after the oldest of the others if that is asked for.
+function heads.attach(name, head, with_oldest)
+  local inbox = call.prefix .. 'inbox:' .. name
   call.attach(head)
-  local unseen = byte(head)
-  if #head < heads.FRONT or unseen + oldest == 0 then
-    return
+  if with_oldest and sub(head, 18, 19) ~= '\0\0' then
+    call.attach_entries(redis.pcall('XRANGE', inbox, '-', '+', 'COUNT', '1'))
   end
-  local inbox, high, low = call.prefix .. 'inbox:' .. name, byte(head, 18, 19)
-  local seen = high * 256 + low
-  if seen > 0 and oldest > 0 then
-    call.attach_entries(redis.pcall('XRANGE', inbox, '-', '+', 'COUNT', math.min(seen, oldest)))
-  end
-  if unseen > 0 then
+  if #head >= heads.FRONT and byte(head) > 0 then
     call.attach_entries(redis.pcall('XRANGE', inbox, '(' .. sub(head, 23, 32) .. '-0', '+'))
   end
 end

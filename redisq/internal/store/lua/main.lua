@@ -1,6 +1,6 @@
 -- Runs one batch on one shard, atomically and at most once.
 --
--- A batch is a list of commands. "file.function" is an operation, which gives one line of the answer. It also decides
+-- A batch is a list of commands. "file.function" is an operation, which gives a line of the answer, or says how many. It decides
 -- whether the commands up to the next operation are run as its writes, run as its reads, or skipped. Those are plain
 -- Redis commands, or "+file.function".
 --
@@ -20,7 +20,7 @@ local function resolve(verb)
 end
 
 local function run_batch()
-  local answers, count, shape, at = { call.sequence }, 1, call.shape, call.first_command
+  local answers, count, number, shape, at = { call.sequence }, 1, 1, call.shape, call.first_command
   for i = 1, #shape do
     local verb, last = ARGV[at], at + byte(shape, i) - 1
     local operation = operations[verb]
@@ -28,16 +28,12 @@ local function run_batch()
       operation = resolve(verb)
     end
     if operation then
-      call.mode, call.operation = false, count
-      count = count + 1
-      answers[count] = operation(unpack(ARGV, at + 1, last)) or ''
+      call.mode, call.operation = false, number
+      local answer, lines = operation(unpack(ARGV, at + 1, last))
+      count, number = count + 1, number + (lines or 1)
+      answers[count] = answer or ''
     elseif call.mode then
-      local effect, result = effects[verb]
-      if effect then
-        result = effect(unpack(ARGV, at + 1, last))
-      else
-        result = redis.pcall(unpack(ARGV, at, last))
-      end
+      local result = (effects[verb] or redis.pcall)(unpack(ARGV, effects[verb] and at + 1 or at, last))
       if call.mode == 'read' then
         call.attach(result)
       elseif call.failed(result) then

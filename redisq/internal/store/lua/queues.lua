@@ -41,7 +41,7 @@ local function flush(lane)
 end
 
 function queues.is_long(lane)
-  return lane_of(lane).ready >= LONG
+  return (lanes[lane] or lane_of(lane)).ready >= LONG
 end
 
 function queues.add(name, queue, entry)
@@ -63,6 +63,12 @@ local function unlist(key, entry)
   end
 end
 
+function queues.unlist_vital(name, entry)
+  if byte(entry) == VITAL then
+    unlist(prefix .. 'vital:' .. name, entry)
+  end
+end
+
 function queues.remove(name, queue, entry)
   local lane, key = lane_of(name), queue_key(name, queue)
   flush(lane)
@@ -70,32 +76,27 @@ function queues.remove(name, queue, entry)
   if redis.call('EXISTS', key) == 0 then
     redis.call('ZREM', prefix .. 'queues:' .. name, queue)
   end
-  if byte(entry) == VITAL then
-    unlist(prefix .. 'vital:' .. name, entry)
-  end
+  queues.unlist_vital(name, entry)
   lane.ready = math.max(lane.ready - 1, 0)
 end
 
--- Takes up to `count` entries, in equal shares from the queues that have waited longest. Calls `take` with each one
--- and its queue, and returns whether any is left.
-function queues.pop(lane, count, take)
+-- Takes up to `count` entries, in equal shares from the queues that have waited longest.
+-- Returns them, the queue of each, and whether any is left.
+function queues.pop(lane, count)
   flush(lane)
-  local rotation = prefix .. 'queues:' .. lane.name
+  local rotation, taken, origins, any_left = prefix .. 'queues:' .. lane.name, {}, {}, false
   local names = redis.call('ZRANGE', rotation, '0', count)
-  local sharing, any_left = math.min(#names, count), false
   for i, queue in ipairs(names) do
-    if count == 0 or i > sharing then
-      return true
+    local before = #taken
+    if before == count or i > count then
+      return taken, origins, true
     end
-    local key, share = queue_key(lane.name, queue), queue == FIRST and count or math.ceil(count / (sharing - i + 1))
+    local sharing = queue == FIRST and 1 or math.min(#names, count) - i + 1
+    local key, share = queue_key(lane.name, queue), math.ceil((count - before) / sharing)
     local entries = redis.call('LPOP', key, share) or {}
-    for _, entry in ipairs(entries) do
-      if byte(entry) == VITAL then
-        unlist(prefix .. 'vital:' .. lane.name, entry)
-      end
-      take(entry, queue)
+    for j = 1, #entries do
+      taken[before + j], origins[before + j] = entries[j], queue
     end
-    count = count - #entries
     if #entries < share or redis.call('EXISTS', key) == 0 then
       redis.call('ZREM', rotation, queue)
     else
@@ -105,16 +106,13 @@ function queues.pop(lane, count, take)
       end
     end
   end
-  return any_left
+  return taken, origins, any_left
 end
 
 -- The same, of the vital entries alone. Their first entries stay behind, and no longer count.
-function queues.pop_vital(lane, count, take)
+function queues.pop_vital(lane, count)
   local entries = redis.call('LPOP', prefix .. 'vital:' .. lane.name, count) or {}
-  for _, entry in ipairs(entries) do
-    take(entry, FIRST)
-  end
-  return #entries == count
+  return entries, {}, #entries == count
 end
 
 -- Gives "1" unless an entry, or its lane's count, has been lost. It may be further back than a search goes.

@@ -8,8 +8,10 @@ local heads = require('heads')
 local locks = require('session_lock')
 local queues = require('queues')
 
-local redis, ARGV, byte, char, sub, ceil = redis, ARGV, string.byte, string.char, string.sub, math.ceil
-local prefix, known, FRONT = call.prefix, heads.known, heads.FRONT
+local redis, pcall, ARGV, tonumber, byte, char, sub = redis, redis.pcall, ARGV, tonumber, string.byte, string.char, string.sub
+local prefix, now_text, failed, known, set = call.prefix, call.now_text, call.failed, heads.known, heads.set
+local FRONT, IDLE, READY, HELD, LOCKED, OPEN = heads.FRONT, heads.IDLE, heads.READY, heads.HELD, heads.LOCKED, heads.OPEN
+local inbox_of, records_of, log_of = prefix .. 'inbox:', prefix .. 'records:', prefix .. 'log:'
 
 local sessions = {}
 
@@ -26,73 +28,57 @@ local function next_head()
   return known[name]
 end
 
-local function store(seq, stamp, message)
-  return call.failed(redis.pcall('XADD', prefix .. 'inbox:' .. name, seq, stamp, message))
-end
+local unlink, flush_unlinks = call.gather('UNLINK')
 
 -- Redis gives a new stream 4 KB, and a copy only what it needs. That pays for a session that will wait.
-function sessions.compact(lane)
+function sessions.compact(lane, inbox)
   if queues.is_long(lane) then
-    local inbox = prefix .. 'inbox:' .. name
     redis.call('COPY', inbox, prefix .. 'scratch', 'REPLACE')
     redis.call('RENAME', prefix .. 'scratch', inbox)
   end
 end
 
-local parsed_terms = {}
-
-local function parse_terms(line)
-  local below, max_kib, rules, ad_hoc, lane, queue, ticket, tally, blank =
-    string.match(line, '^(%d+) (%d+) (%d+) (%d) (%S+) (%S*) (%S+) (%S+) (.*)$')
-  parsed_terms[line] = {
-    below = below + 0, max_kib = max_kib + 0, rules = rules + 0, has_room = ad_hoc == '0' or counters.has_room(lane),
-    lane = lane, queue = queue, ticket = ticket, tally = tally, blank = blank,
-  }
-  return parsed_terms[line]
-end
-
--- Takes an id and appends a message, if the sender's terms say that this is all there is to do.
--- Answers with the message's stamp, which completes its record, or else stores nothing.
-function sessions.append(id, record, message, terms_line)
-  local terms, head = parsed_terms[terms_line] or parse_terms(terms_line), next_head()
-  head = head == '' and terms.blank or head
-  if call.stale or not terms.has_room or #head < FRONT then
-    return call.stale and 'stale' or terms.has_room and 'declined' or 'crowded'
-  end
-  local unseen, unseen_kib, status, access = byte(head, 1, 4)
-  local rules, count_high, count_low, kib_high, kib_middle, kib_low = byte(head, 17, 22)
-  local seq = tonumber(sub(head, 23, 32))
-  unseen, unseen_kib = unseen + 1, unseen_kib + ceil(#message / 1024)
-  if access ~= heads.OPEN or rules > terms.rules or not seq or unseen > MAX_UNSEEN or unseen_kib > MAX_UNSEEN_KIB
-    or count_high * 256 + count_low + unseen > terms.below
-    or (kib_high * 256 + kib_middle) * 256 + kib_low + unseen_kib > terms.max_kib then
-    return 'declined'
-  end
-
-  local records, stamp = prefix .. 'records:' .. name, call.now_text .. sub(head, 23, 42) .. char(48 + unseen)
-  if redis.pcall('HSETNX', records, id, record .. stamp) ~= 1 then
-    return 'declined'
-  end
-  local failure = store(seq + unseen, stamp, message)
-  if failure then
-    redis.call('HDEL', records, id)
-    return '!' .. failure
-  end
-  if status == heads.IDLE then
-    heads.set(name, char(unseen, unseen_kib, heads.READY, access) .. terms.ticket .. sub(head, 17))
-    if unseen_kib <= 2 then
-      sessions.compact(terms.lane)
+-- Takes ids and appends messages, where the sender's terms say that this is all there is to do. The other words are
+-- each one's id and content. Answers for each with its stamp, which completes its record, or else stores nothing.
+function sessions.append(below, max_kib, rules, is_ad_hoc, lane, queue, ticket, tally, blank, record, ...)
+  local words, answers, stored = { ... }, {}, 0
+  local refusal = call.stale and 'stale' or is_ad_hoc == '1' and not counters.has_room(lane) and 'crowded'
+  below, max_kib, rules = below + 0, max_kib + 0, rules + 0
+  flush_unlinks() -- an earlier commit may have emptied an inbox that is about to be used again
+  for i = 1, #words / 2 do
+    local head, id, message = next_head(), words[2 * i - 1], words[2 * i]
+    head, answers[i] = head == '' and blank or head, refusal or 'declined'
+    local unseen, unseen_kib, status, access = byte(head, 1, 4)
+    local needs, count_high, count_low, kib_high, kib_middle, kib_low = byte(head, 17, 22)
+    local place = not refusal and access == OPEN and #head >= FRONT and needs <= rules and sub(head, 23, 42)
+    if place then
+      unseen, unseen_kib = unseen + 1, unseen_kib + (#message - #message % 1024) / 1024 + 1
     end
-    queues.add(terms.lane, terms.queue, terms.ticket .. name)
-  else
-    heads.set(name, char(unseen, unseen_kib) .. sub(head, 3))
-    if heads.is_locked(status) then
-      locks.signal(heads.tag(head), name)
+    if place and unseen <= MAX_UNSEEN and unseen_kib <= MAX_UNSEEN_KIB and count_high * 256 + count_low + unseen <= below
+      and (kib_high * 256 + kib_middle) * 256 + kib_low + unseen_kib <= max_kib then
+      local records, inbox, stamp = records_of .. name, inbox_of .. name, now_text .. place .. char(48 + unseen)
+      if pcall('HSETNX', records, id, record .. stamp) == 1 then
+        local failure = failed(pcall('XADD', inbox, (tonumber(sub(place, 1, 10)) or -99) + unseen, stamp, message))
+        if failure then
+          redis.call('HDEL', records, id)
+        elseif status == IDLE then
+          set(name, char(unseen, unseen_kib, READY, access) .. ticket .. sub(head, 17))
+          queues.add(lane, queue, ticket .. name)
+          if unseen_kib <= 2 then
+            sessions.compact(lane, inbox)
+          end
+        else
+          set(name, char(unseen, unseen_kib) .. sub(head, 3))
+          if LOCKED[status] then
+            locks.signal(sub(head, 5, 16), name)
+          end
+        end
+        answers[i], stored = failure and '!' .. failure or stamp, failure and stored or stored + 1
+      end
     end
   end
-  counters.tally(terms.tally)
-  call.mode = 'write'
-  return stamp
+  counters.tally(tally, stored)
+  return table.concat(answers, '\n'), #answers
 end
 
 local function is_reserved_by_another(head)
@@ -108,13 +94,13 @@ local function reserve(head)
     return head
   end
   redis.call('HSET', prefix .. 'reservations', name, string.format('%d %s', call.now + RESERVATION_MS, call.caller))
-  heads.set(name, sub(head, 1, 3) .. char(heads.RESERVED) .. sub(head, 5))
+  set(name, sub(head, 1, 3) .. char(heads.RESERVED) .. sub(head, 5))
   return known[name]
 end
 
 local function moved(head)
   if call.has_room() then
-    heads.attach(name, head, 0)
+    heads.attach(name, head)
   end
   return 'moved'
 end
@@ -133,34 +119,57 @@ end
 -- Reads up to `count` chunks of the log. The list is counted from its end, whose number the head has.
 function sessions.read_log(first, count)
   local from = first - (tonumber(sub(known[name], 33, 42)) or 0)
-  return from < 0 and redis.pcall('LRANGE', prefix .. 'log:' .. name, from, math.min(from + count - 1, -1)) or {}
+  return from < 0 and redis.pcall('LRANGE', log_of .. name, from, math.min(from + count - 1, -1)) or {}
 end
 
--- Replaces the head. New messages, each as its seq, stamp and content, are stored first: without them nothing is.
-function sessions.commit(expected, new, tally, reserving, ...)
-  local head = next_head()
-  if sub(head, 1, FRONT) ~= expected or call.stale or is_reserved_by_another(head) then
-    return moved(reserving == '1' and reserve(head) or head)
+local terms_of = {}
+
+local function parse_terms(line)
+  local reserving, refill, lane, queue, tally = string.match(line, '^(%d) (%S*) (%S*) (%S*) (%S*)$')
+  terms_of[line] = { reserving = reserving == '1', refill = refill ~= '' and refill, lane = lane, queue = queue, tally = tally }
+  return terms_of[line]
+end
+
+-- Replaces the head, and makes the writes that most commits have, unless they are empty: removes an entry or with "*"
+-- the inbox, sets a record, adds a chunk. New messages, each as its seq, stamp and content, are stored first, and
+-- without them nothing is. A key that something else has damaged stops no other write.
+function sessions.commit(expected, new, terms_line, removed, id, record, chunk, ...)
+  local head, terms = next_head(), terms_of[terms_line] or parse_terms(terms_line)
+  local status, access = byte(head, 3, 4)
+  if sub(head, 1, FRONT) ~= expected or call.stale or access == heads.RESERVED and is_reserved_by_another(head) then
+    return moved(terms.reserving and reserve(head) or head)
   end
-  if ... then
-    local messages = { ... }
-    for i = 1, #messages, 3 do
-      local failure = store(messages[i], messages[i + 1], messages[i + 2])
-      if failure then
-        return '!' .. failure
-      end
+  local messages = ... and { ... }
+  for i = 1, messages and #messages or 0, 3 do
+    local failure = failed(pcall('XADD', inbox_of .. name, messages[i], messages[i + 1], messages[i + 2]))
+    if failure then
+      return '!' .. failure
     end
   end
-  local status, access = byte(head, 3, 4)
+  set(name, new)
   if access == heads.RESERVED then
     redis.call('HDEL', prefix .. 'reservations', name)
   end
-  if heads.is_locked(status) then
-    locks.after_commit(name, heads.tag(head), byte(new, 3) == heads.HELD)
+  if LOCKED[status] then
+    locks.after_commit(name, sub(head, 5, 16), byte(new, 3) == HELD)
   end
-  heads.set(name, new)
-  counters.tally(tally)
+  if terms.refill then
+    call.refills[terms.refill] = (call.refills[terms.refill] or 0) + 1
+  end
+  if terms.lane ~= '' then
+    queues.add(terms.lane, terms.queue, sub(new, 5, 16) .. name)
+  end
+  counters.tally(terms.tally, 1)
+  if removed == '*' then
+    unlink(inbox_of .. name)
+  elseif removed ~= '' then
+    pcall('XDEL', inbox_of .. name, removed)
+  end
+  local recorded = id ~= '' and pcall('HSET', records_of .. name, id, record)
+  local logged = chunk ~= '' and pcall('RPUSH', log_of .. name, chunk)
+  local failure = failed(recorded) or failed(logged)
   call.mode = 'write'
+  return failure and 'damaged ' .. failure
 end
 
 return sessions

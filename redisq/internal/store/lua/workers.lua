@@ -66,7 +66,7 @@ end
 function workers.retire(token)
   require('semaphore').release_all(token)
   require('session_lock').forget_holder(token)
-  redis.call('DEL', prefix .. 'call:' .. token)
+  redis.call('DEL', prefix .. 'call:' .. token, prefix .. 'call:' .. token .. '+')
   redis.call('HDEL', prefix .. 'profiles', token)
   lease.forget(token)
 end
