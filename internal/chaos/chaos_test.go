@@ -49,11 +49,11 @@ func TestCheckerCatchesABrokenQueue(t *testing.T) {
 		"no fence": {[]string{
 			// A worker that has lost a session is never told, so its own check passes, and so do its commits,
 			"sub(head, 1, FRONT) ~= expected",
-			"(sub(head, 1, FRONT) ~= expected and (call.kind ~= 'work' or expected == '?' or heads.tag(head) == call.caller))",
+			"(sub(head, 1, FRONT) ~= expected and (call.kind ~= 'work' or expected == '?' or sub(head, 5, 16) == call.caller))",
 			"== 'work'", "== 'none'", // with or without a lease.
 		}, TwoHolders},
 		"no dedupe": {[]string{
-			"'HSETNX', records, id, record .. stamp) ~= 1", "'HSET', records, id, record .. stamp) == nil",
+			"'HSETNX', records, id, record .. stamp) == 1", "'HSET', records, id, record .. stamp)",
 		}, NotDeduped},
 	} {
 		t.Run(name, func(t *testing.T) {
