@@ -85,8 +85,22 @@ func (s *Shard) Due(ctx context.Context, index string) (names []string, next tim
 
 // Rescan makes a page of sessions due to expire, if a retention has been shortened. It reports whether there are more.
 func (s *Shard) Rescan(ctx context.Context) (more bool, err error) {
-	a := s.Controls.Do(ctx, transport.Command("workers.rescan"))
-	return a.Line == "more", a.Err
+	cursor, err := s.readOne(ctx, "HGET", s.Ledger, "rescan")
+	if err != nil || cursor[0] == "" {
+		return false, err
+	}
+	items, err := s.readOne(ctx, "HSCAN", s.Prefix+"heads", cursor[0], "COUNT", itoa(page))
+	if err != nil {
+		return false, err
+	}
+	op := transport.Command("setup.guard", "rescan", cursor[0]).And("HSET", s.Ledger, "rescan", items[0])
+	if items[0] == "0" {
+		op.And("HDEL", s.Ledger, "rescan")
+	}
+	for i := 1; i < len(items); i += 2 {
+		op.And("ZADD", s.Prefix+"expiry", "0", items[i])
+	}
+	return items[0] != "0", s.Controls.Do(ctx, op).Err
 }
 
 // HasRunOut reports whether an overdue worker's lease has really run out, and if so revokes it on this shard.

@@ -45,23 +45,6 @@ function workers.due(index, put_off_ms)
   return format('%d ', time_to_first(key, '-inf')) .. table.concat(names, ' ')
 end
 
--- After a retention was shortened, makes another page of the sessions due to expire. Answers "more" until all are.
-function workers.rescan()
-  local cursor = redis.call('HGET', KEYS[1], 'rescan')
-  if cursor then
-    local page, make_due = redis.call('HSCAN', prefix .. 'heads', cursor, 'COUNT', PAGE), call.gather('ZADD', prefix .. 'expiry')
-    for i = 1, #page[2], 2 do
-      make_due('0', page[2][i])
-    end
-    if page[1] == '0' then
-      redis.call('HDEL', KEYS[1], 'rescan')
-    else
-      redis.call('HSET', KEYS[1], 'rescan', page[1])
-      return 'more'
-    end
-  end
-end
-
 -- Forgets a revoked worker whose sessions have been recovered, and frees its slots.
 function workers.retire(token)
   require('semaphore').release_all(token)
