@@ -106,6 +106,7 @@ func (h *handle) committed(c *commit) {
 		h.state, h.loaded.Entries = nil, nil
 	} else {
 		h.state.Committed()
+		h.caller.backlogs.keep(h)
 	}
 }
 

@@ -37,6 +37,7 @@ const (
 	atKiB       = 19
 	atSeq       = 22
 	atChunk     = 32
+	atVersion   = 42
 	frontEnd    = 50
 
 	// A claim's stamp has its call's time in 16 digits, its number in that call in two bytes, and the count of unseen messages.

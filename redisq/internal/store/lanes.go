@@ -65,6 +65,7 @@ func (c *Caller) claimOp(then func(Grant), verb, lane string, arguments ...strin
 		handles := make([]*handle, g.Taken)
 		c.mu.Lock()
 		for i, token := range g.Sessions {
+			token = strings.Clone(token) // it may outlast the answer
 			handles[i], g.Sessions[i] = c.handle(token), unescape(token)
 			handles[i].pins++
 		}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -13,10 +14,18 @@ func (c *Caller) prefetch(handles []*handle) {
 	var oldest, unseen streamRead
 	bytes := 0
 	for _, h := range handles {
-		if !h.known || len(h.loaded.Entries) > 0 || len(h.head) < frontEnd || bytes > maxPrefetchBytes {
+		if !h.known || len(h.head) < frontEnd {
 			continue
 		}
-		if h.head.count() > 0 {
+		attached, remembered := h.loaded.Entries, c.backlogs.take(h.token, h.head)
+		if remembered != nil {
+			h.loaded.Entries = remembered
+			maps.Copy(remembered, attached)
+		}
+		if len(attached) > 0 || bytes > maxPrefetchBytes {
+			continue
+		}
+		if h.head.count() > 0 && remembered == nil {
 			oldest.add(h, "0")
 			bytes += h.head.meanSize()
 		}

@@ -103,14 +103,14 @@ func (s *Shard) encodeLanes(lanes map[string]LaneLimits) string {
 func (s *Shard) configure(ctx context.Context, change func(next *schema.Settings, op *transport.Script)) error {
 	for {
 		current := s.settings.Load()
-		next, op := &settings{proto.CloneOf(current.Settings), current.version}, &transport.Script{Commands: [][]string{nil}}
+		next, op := &settings{proto.CloneOf(current.Settings), current.version}, transport.Command("setup.guard", "settings_version", current.version)
 		change(next.Settings, op)
 		if !proto.Equal(next.Settings, current.Settings) {
 			next.version = newVersion()
 		} else if len(op.Commands) == 1 {
 			return nil
 		}
-		op.Commands[0] = []string{"setup.configure", current.version, next.version, encode(next.Settings)}
+		op.And("HSET", s.Ledger, "settings_version", next.version, "settings", encode(next.Settings))
 		if a := s.setupCall(ctx, op); a.Line != "moved" {
 			if a.Err == nil {
 				s.settings.Store(next)

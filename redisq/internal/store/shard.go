@@ -60,6 +60,9 @@ type Caller struct {
 	// memory is how long Redis keeps its last reply, which must outlast its retries.
 	memory string
 
+	// backlogs is set for a worker.
+	backlogs *backlogs
+
 	mu      sync.Mutex
 	handles map[string]*handle // by session token
 
@@ -76,10 +79,18 @@ func (s *Shard) newCaller(kind, id string, timeout time.Duration) *Caller {
 }
 
 // NewWorker returns the caller for the holder of a lease. Its ops wait out any outage that the lease survives.
-func (s *Shard) NewWorker(token string) *Caller { return s.newCaller(kindWork, token, 0) }
+func (s *Shard) NewWorker(token string) *Caller {
+	c := s.newCaller(kindWork, token, 0)
+	c.backlogs = &backlogs{budget: backlogBytes / len(s.store.Shards)}
+	return c
+}
 
 // Twin returns a second caller for a worker. It must make no call before the first has sent a heartbeat.
-func (c *Caller) Twin() *Caller { return c.Shard.newCaller(kindWork, c.id+"+", 0) }
+func (c *Caller) Twin() *Caller {
+	twin := c.Shard.newCaller(kindWork, c.id+"+", 0)
+	twin.backlogs = c.backlogs
+	return twin
+}
 
 // execute sends a call once, laid out as lua/call.lua reads it.
 func (c *Caller) execute(ctx context.Context, call *transport.Call) ([]transport.Answer, error) {

@@ -1,4 +1,4 @@
--- Prepares a shard, and stores the settings that the whole fleet shares.
+-- Prepares a shard, and guards changes to its ledger.
 local call = require('call')
 
 local setup = {}
@@ -9,15 +9,6 @@ function setup.shard()
   local format = redis.call('HGET', KEYS[1], 'format')
   call.mode = format == call.format and 'write'
   return format
-end
-
--- Replaces the settings, unless they have changed since the caller read them.
-function setup.configure(expected_version, version, settings)
-  if (redis.call('HGET', KEYS[1], 'settings_version') or '') ~= expected_version then
-    return 'moved'
-  end
-  redis.call('HSET', KEYS[1], 'settings_version', version, 'settings', settings)
-  call.mode = 'write'
 end
 
 -- Guards the writes that follow with a field of the ledger.
