@@ -1,3 +1,3 @@
 std = "lua51"
-read_globals = { "redis", "cjson", "KEYS", "ARGV" }
+read_globals = { "redis", "cjson" }
 max_line_length = 130

@@ -147,12 +147,12 @@ func TestARateBoundsTheStartsInAnyPeriod(t *testing.T) {
 
 func TestTheIndexOfLocksFollowsTheLastHolder(t *testing.T) {
 	s := newShard(t)
-	s.expect("w1", "session_lock.acquire('s', 'head')", "head claimed by w1")
+	s.expect("w1", "session_lock.acquire('s', '12r4ticket------rest', '+stamp')", "12c4w1rest+stamp")
 	s.expect("w1", "session_lock.after_commit('s', 'w1', true)", "")
 	s.expect("", "redis.call('HGETALL', 'locks')", "s w1")
 
 	// One call ends a run and claims its session again.
-	s.expect("w1", "session_lock.after_commit('s', 'w1', false) or session_lock.acquire('s', 'head')", "head claimed by w1")
+	s.expect("w1", "session_lock.after_commit('s', 'w1', false) or session_lock.acquire('s', '12r4ticket------rest', '+stamp')", "12c4w1rest+stamp")
 	s.expect("", "redis.call('HGETALL', 'locks')", "s w1")
 	s.expect("w1", "session_lock.after_commit('s', 'w1', false)", "")
 	s.expectNoKeys()

@@ -2,7 +2,7 @@
 -- Either one proves that the worker lives: Redis may evict the lock, and the worker's heartbeat may be late.
 local call = require('call')
 
-local lease = { index = call.prefix .. 'workers' }
+local lease = {}
 
 local REVOKED = 0
 
@@ -11,7 +11,7 @@ local function time_left(token)
 end
 
 local function deadline_of(token)
-  return tonumber(redis.call('ZSCORE', lease.index, token) or '')
+  return tonumber(redis.call('ZSCORE', call.prefix .. 'workers', token) or '')
 end
 
 -- Says whether a worker may make a call. Its first one lists it.
@@ -24,7 +24,7 @@ function lease.admits(token, is_first_call)
 end
 
 function lease.extend(token, ms)
-  redis.call('ZADD', lease.index, string.format('%d', call.now + ms), token)
+  redis.call('ZADD', call.prefix .. 'workers', string.format('%d', call.now + ms), token)
 end
 
 -- Answers "expired" for an overdue lease that has really run out, and revokes it. Otherwise it corrects the deadline.
@@ -40,12 +40,12 @@ end
 
 -- Fences a worker off this shard for good.
 function lease.revoke(token)
-  redis.call('ZADD', lease.index, REVOKED, token)
+  redis.call('ZADD', call.prefix .. 'workers', REVOKED, token)
 end
 
 function lease.forget(token)
   redis.call('DEL', call.prefix .. 'lease:' .. token)
-  redis.call('ZREM', lease.index, token)
+  redis.call('ZREM', call.prefix .. 'workers', token)
 end
 
 return lease

@@ -10,8 +10,6 @@
 -- A "wait" is 0 if there is room, the milliseconds until there may be, or -1 until a notice says so.
 local call = require('call')
 
-local key, now, worker = call.prefix .. 'semaphores', call.now, call.caller
-
 local semaphore = {}
 
 local UNTIL_TOLD, MAX_LANES = -1, 256
@@ -19,9 +17,11 @@ local BUILT_IN_LIMITS = { main = 4, subagent = 8 }
 
 local loaded, stored, opened = {}, {}, {}
 
+local function key() return call.prefix .. 'semaphores' end
+
 local function get(name, may_open)
   if not loaded[name] then
-    stored[name] = redis.call('HGET', key, name)
+    stored[name] = redis.call('HGET', key(), name)
     loaded[name] = stored[name] and cjson.decode(stored[name]) or { held = {}, waiters = {} }
   end
   opened[name] = opened[name] or may_open
@@ -53,12 +53,12 @@ local function room_behind(name, waiters)
   local slots = free(name, lane) - waiters
   if slots <= 0 then
     return 0, UNTIL_TOLD
-  elseif lane.held_until and lane.held_until > now then
-    return 0, lane.held_until - now
+  elseif lane.held_until and lane.held_until > call.now then
+    return 0, lane.held_until - call.now
   elseif not is_rated(lane) then
     return slots, 0
   end
-  local starts, wait = require('rate').allowance(lane, now)
+  local starts, wait = require('rate').allowance(lane, call.now)
   if starts <= waiters then
     return 0, wait or UNTIL_TOLD
   end
@@ -73,9 +73,9 @@ end
 function semaphore.acquire(name, count)
   local lane = get(name)
   if count > 0 then
-    lane.held[worker] = (lane.held[worker] or 0) + count
+    lane.held[call.caller] = (lane.held[call.caller] or 0) + count
     if is_rated(lane) then
-      require('rate').spend(lane, now, count)
+      require('rate').spend(lane, call.now, count)
     end
   end
 end
@@ -84,8 +84,8 @@ end
 function semaphore.release(name, count, unused)
   if count > 0 then
     local lane = get(name, select(2, semaphore.room(name)) ~= 0)
-    local left = (lane.held[worker] or 0) - count
-    lane.held[worker] = left > 0 and left or nil
+    local left = (lane.held[call.caller] or 0) - count
+    lane.held[call.caller] = left > 0 and left or nil
     if is_rated(lane) then
       require('rate').refund(lane, unused)
     end
@@ -110,12 +110,12 @@ local function unwait(lane, start)
 end
 
 function semaphore.withdraw(name, ticket)
-  unwait(get(name, true), worker .. ' ' .. ticket)
+  unwait(get(name, true), call.caller .. ' ' .. ticket)
 end
 
 -- Takes one slot once the earlier waiters have theirs. Answers with the wait.
 function semaphore.ask(name, ticket)
-  local waiters, waiter, at = get(name).waiters, worker .. ' ' .. ticket, 1
+  local waiters, waiter, at = get(name).waiters, call.caller .. ' ' .. ticket, 1
   while waiters[at] and waiters[at] ~= waiter do
     at = at + 1
   end
@@ -129,20 +129,20 @@ function semaphore.ask(name, ticket)
 end
 
 function semaphore.release_all(token)
-  for _, name in ipairs(redis.call('HKEYS', key)) do
+  for _, name in ipairs(redis.call('HKEYS', key())) do
     get(name, true).held[token] = nil
     unwait(get(name), token)
   end
 end
 
 function semaphore.hold(name, ms)
-  get(name).held_until = math.max(get(name).held_until or 0, now + ms)
+  get(name).held_until = math.max(get(name).held_until or 0, call.now + ms)
 end
 
 -- Makes an operator's change, in which an empty argument changes nothing.
 function semaphore.update(name, reset, limit, paused, ad_hoc)
   local lane = get(name, true)
-  if ad_hoc == '1' and not stored[name] and redis.call('HLEN', key) >= MAX_LANES then
+  if ad_hoc == '1' and not stored[name] and redis.call('HLEN', key()) >= MAX_LANES then
     return 'crowded'
   elseif reset == '1' then
     lane.limit, lane.paused, lane.held_until = nil, nil, nil
@@ -151,7 +151,7 @@ function semaphore.update(name, reset, limit, paused, ad_hoc)
 end
 
 function semaphore.configure(lanes)
-  for _, name in ipairs(redis.call('HKEYS', key)) do
+  for _, name in ipairs(redis.call('HKEYS', key())) do
     get(name, true).configured = nil
   end
   for name, configured in pairs(cjson.decode(lanes)) do
@@ -163,22 +163,23 @@ function semaphore.describe(name)
   local lane = get(name)
   local configured, limit = lane.configured or {}, configured_limit(name, lane)
   return { lane.limit or limit, limit, active(lane), lane.paused and 1 or false, configured.starts or 0, configured.per or 0,
-    math.max((lane.held_until or 0) - now, 0) }
+    math.max((lane.held_until or 0) - call.now, 0) }
 end
 
 call.at_end(function()
-  for name, lane in pairs(call.kind ~= 'read' and loaded or {}) do
-    local is_held = lane.held_until and lane.held_until > now
+  for name, lane in pairs(loaded) do
+    local is_held = lane.held_until and lane.held_until > call.now
     local in_use = next(lane.held) or lane.waiters[1] or lane.configured or lane.limit or lane.paused or is_held
     local encoded = in_use and cjson.encode(lane) or false
-    if encoded and encoded ~= stored[name] then
-      redis.call('HSET', key, name, encoded)
-    elseif stored[name] and not encoded then
-      redis.call('HDEL', key, name)
+    if encoded and encoded ~= stored[name] and call.kind ~= 'read' then
+      redis.call('HSET', key(), name, encoded)
+    elseif stored[name] and not encoded and call.kind ~= 'read' then
+      redis.call('HDEL', key(), name)
     end
     if opened[name] and free(name, lane) > 0 then
       call.notify('room ' .. name)
     end
+    loaded[name], stored[name], opened[name] = nil, nil, nil
   end
 end)
 

@@ -5,20 +5,20 @@
 local call = require('call')
 local heads = require('heads')
 
-local index, caller, byte, char, sub = call.prefix .. 'locks', call.caller, string.byte, string.char, string.sub
+local byte, char, sub = string.byte, string.char, string.sub
 
 local locks = {}
 
-local list = call.gather('HSET', index)
-local unlist, flush_unlisted = call.gather('HDEL', index)
+local list = call.gather('HSET', 'locks')
+local unlist, flush_unlisted = call.gather('HDEL', 'locks')
 
 -- Locks a session for the caller, and returns its head with a claim's stamp.
 function locks.acquire(session, head, stamp)
   local unseen, kib, _, access = byte(head, 1, 4)
-  head = char(unseen, kib, heads.CLAIMED, access) .. caller .. sub(head, 17) .. stamp
+  head = char(unseen, kib, heads.CLAIMED, access) .. call.caller .. sub(head, 17) .. stamp
   heads.set(session, head)
   flush_unlisted() -- this call may have released the same lock
-  list(session, caller)
+  list(session, call.caller)
   return head
 end
 
@@ -32,7 +32,7 @@ function locks.after_commit(session, holder, is_still_locked)
   if not is_still_locked then
     unlist(session)
   end
-  if holder ~= caller then
+  if holder ~= call.caller then
     locks.signal(holder, session)
   end
 end
@@ -48,9 +48,9 @@ end
 -- Has the index name a holder, or none, whatever it did.
 function locks.reindex(session, holder)
   if holder ~= '' then
-    redis.call('HSET', index, session, holder)
+    redis.call('HSET', call.prefix .. 'locks', session, holder)
   else
-    redis.call('HDEL', index, session)
+    redis.call('HDEL', call.prefix .. 'locks', session)
   end
 end
 

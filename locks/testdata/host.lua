@@ -1,5 +1,5 @@
 -- The least that a script must give the modules in lua. ARGV has the caller and the time, and `files` the modules.
--- luacheck: read globals files, globals require, ignore run
+-- luacheck: read globals files ARGV, globals require, ignore run
 local endings, notices = {}, {}
 
 local call = { prefix = '', kind = 'work', caller = ARGV[1], now = ARGV[2] + 0 }
@@ -23,11 +23,7 @@ function call.gather(command, key)
   return function(...) gathered[#gathered + 1] = { ... } end, flush
 end
 
-local heads = { CLAIMED = 'claimed' }
-
-function heads.retag(head, status, tag)
-  return head .. ' ' .. status .. ' by ' .. tag
-end
+local heads = { CLAIMED = string.byte('c'), set = function() end }
 
 local modules = { call = call, heads = heads }
 

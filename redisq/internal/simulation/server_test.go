@@ -36,8 +36,8 @@ type server struct {
 func newServer(t testing.TB, oldNew ...string) *server {
 	rdb := testredis.Client(t)
 	rdb.AddHook(testredis.RewriteScripts(append(oldNew,
-		"redis.call('TIME')", "{ ARGV[#ARGV - 1], ARGV[#ARGV] }",
-		"redis.pcall('PUBLISH', work_channel, ", "(function(notice) reply[#reply + 1] = { notice } end)(",
+		"redis.call('TIME')", "{ argv[#argv - 1], argv[#argv] }",
+		"redis.pcall('PUBLISH', argv[10], ", "(function(notice) reply[#reply + 1] = { notice } end)(",
 	)...))
 	return &server{UniversalClient: rdb, info: rdb.InfoMap(t.Context())}
 }

@@ -58,7 +58,7 @@ func TestTheCheckerCatches(t *testing.T) {
 	for fault, oldNew := range map[string][]string{
 		"a commit that compares nothing":        {"sub(head, 1, FRONT) ~= expected or call.stale", "call.stale"},
 		"a commit that overlooks appends":       {"sub(head, 1, FRONT) ~= expected or call.stale", "sub(head, 43, FRONT) ~= sub(expected, 43) or call.stale"},
-		"a repeated call that runs again":       {"step > 0 and run_batch()", "run_batch()"},
+		"a repeated call that runs again":       {"step > 0 and run_batch(", "run_batch("},
 		"an append that ignores a taken id":     {"'HSETNX', records, id, record .. stamp) == 1", "'HSET', records, id, record .. stamp)"},
 		"a semaphore that counts no slots":      {"total = total + slots", ""},
 		"a lock that stays in its index":        {"unlist(session)", ""},

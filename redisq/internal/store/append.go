@@ -116,7 +116,7 @@ func (t terms) encode(call *transport.Call, now int64) {
 	record.Stamp = blankStamp
 	lane, blank := escape(t.lane), newHead(&schema.Snapshot{}, statusIdle, accessOpen, noTag)
 	call.Add("sessions.append", itoa(t.below), itoa(t.maxBytes/1024), itoa(session.Rules), flag(t.adHoc), lane, escape(t.tenant),
-		newTicket(now, false), "totals/"+session.TotalAccepted+"/1;depths/"+lane+"/1;", string(blank), strings.TrimSuffix(encode(record), blankStamp))
+		newTicket(now, false), "totals "+session.TotalAccepted+" 1 depths "+lane+" 1 ", string(blank), strings.TrimSuffix(encode(record), blankStamp))
 }
 
 // Done implements [transport.Op].

@@ -125,12 +125,12 @@ func (h *handle) commitTerms(c *commit) string {
 	line = append(append(append(append(append(line, ' '), joins.lane...), ' '), joins.queue...), ' ')
 	count := func(hash string, counts []session.Write[string, int]) {
 		for _, c := range counts {
-			line = append(append(append(line, hash...), escape(c.Key)...), '/')
-			line = append(strconv.AppendInt(line, int64(c.Value), 10), ';')
+			line = append(append(append(line, hash...), escape(c.Key)...), ' ')
+			line = append(strconv.AppendInt(line, int64(c.Value), 10), ' ')
 		}
 	}
-	count("totals/", c.effects.Totals)
-	count("depths/", c.effects.Depths)
+	count("totals ", c.effects.Totals)
+	count("depths ", c.effects.Depths)
 	if h.caller.scratch = line; h.caller.lastTerms != string(line) {
 		h.caller.lastTerms = string(line)
 	}

@@ -122,7 +122,7 @@ func (c *Caller) execute(ctx context.Context, call *transport.Call) ([]transport
 	}
 	words[2], words[3] = 2, s.Ledger // but on a Cluster it routes by these two
 
-	reply, err := s.conn.Eval(ctx, program(), words, replicated)
+	reply, err := s.conn.Eval(ctx, program(), words, replicated, kind == kindSend)
 	if err != nil {
 		return nil, c.interpret(ctx, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -20,17 +21,13 @@ const (
 	turnsStopAt = 97
 )
 
-// A Program is a Lua script.
-type Program struct{ source, hash string }
-
-// NewProgram returns a program that loads itself when a server lacks it.
-func NewProgram(source string) Program { return Program{source, redis.NewScript(source).Hash()} }
-
 // A Conn reaches the master that has a key.
 type Conn struct {
 	rdb    redis.UniversalClient
 	key    string
 	health health
+	// scriptsOnly is set once the server has refused functions.
+	scriptsOnly atomic.Bool
 }
 
 // NewConn returns a connection that follows a key from master to master.
@@ -86,23 +83,6 @@ func (c *Conn) IsFull() bool {
 	c.health.mu.Lock()
 	defer c.health.mu.Unlock()
 	return c.health.last.usesOver(turnsStopAt)
-}
-
-// Eval runs a program. The first two of the words are its to fill in, and the third counts the keys.
-func (c *Conn) Eval(ctx context.Context, p Program, words []any, replicated bool) ([]any, error) {
-	words[0], words[1] = "evalsha", p.hash
-	reply, err := c.roundTrip(ctx, words, replicated)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") {
-		words[0], words[1] = "eval", p.source
-		reply, err = c.roundTrip(ctx, words, replicated)
-	}
-	if errors.Is(err, redis.ErrClosed) {
-		return nil, ErrClosed
-	}
-	if err != nil {
-		c.suspect(ctx)
-	}
-	return reply, err
 }
 
 func (c *Conn) roundTrip(ctx context.Context, words []any, replicated bool) ([]any, error) {

@@ -1,30 +1,30 @@
 -- What holds for the whole of one call: its header, the time, its reply, and the writes that are put off to its end.
+-- A module may outlive a call, so what it learns in one it must forget in a function given to `at_end`.
 --
--- KEYS are the ledger, and the prefix of all other keys. No key is named just that, so a Cluster refuses the whole
+-- The keys are the ledger, and the prefix of all other keys. No key is named just that, so a Cluster refuses the whole
 -- call while the shard's slot is on the move, and a script that runs can reach every key of the shard.
 local redis, type, unpack = redis, type, unpack
 
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local now_text, prefix = string.format('%d', now), KEYS[2]
-local reply, length = { '', now * 1000 + time[2] % 1000, false, false }, 4
+local call = { FIRST_SESSION = 14 }
 
-local call = {
-  kind = ARGV[1], format = ARGV[2], caller = string.match(ARGV[3], '[^+]*'), sequence = ARGV[4], memory_ms = ARGV[5], settings_version = ARGV[6],
-  shape = ARGV[7], first_session = 14, first_command = 14 + ARGV[13],
-  prefix = prefix, memory_key = prefix .. 'call:' .. ARGV[3], now = now, now_text = now_text, micros = reply[2], reply = reply,
-  mode = false, operation = 0, stale = false,
-  refills = {}, -- by lane, the slots of the runs that this call has ended, for its claim to use again
-}
-local events_channel, events, work_channel, shard, notices = ARGV[8], ARGV[9], ARGV[10], ARGV[11], ARGV[12]
+local argv, reply, length, room, notices
+
+function call.begin(keys, arguments)
+  argv, length, room = arguments, 4, 4 * 1024 * 1024
+  local time = redis.call('TIME')
+  local now = time[1] * 1000 + math.floor(time[2] / 1000)
+  call.ledger, call.prefix, call.argv, call.kind, call.caller = keys[1], keys[2], argv, argv[1], string.sub(argv[3], 1, 12)
+  call.now, call.now_text, call.micros = now, string.format('%d', now), now * 1000 + time[2] % 1000
+  call.first_command, call.refills = call.FIRST_SESSION + argv[13], {} -- by lane, the slots of runs that this call has ended
+  reply, notices = { '', call.micros, false, false }, argv[12]
+  return reply
+end
 
 function call.failed(result)
   return type(result) == 'table' and result.err
 end
 
 -- Results follow each other in the reply: the number of their operation, negative for an error, then their strings.
-local room = 4 * 1024 * 1024
-
 local function flatten(value)
   if type(value) == 'table' then
     for i = 1, #value do
@@ -74,12 +74,13 @@ function call.at_end(ending)
   endings[#endings + 1] = ending
 end
 
--- Returns a function that adds to one command for the whole batch, and one that sends it early.
+-- Returns a function that adds to one command on a key of the shard for the whole batch, and one that sends it early.
 function call.gather(command, key)
-  local words, empty = { command, key }, key and 2 or 1
+  local words, empty = { command, false }, key and 2 or 1
   local count = empty
   local function flush()
     if count > empty then
+      words[2] = key and call.prefix .. key or words[2]
       redis.call(unpack(words, 1, count))
       count = empty
     end
@@ -98,11 +99,12 @@ function call.finish()
     endings[i]()
   end
   if notices ~= '' then
-    redis.pcall('PUBLISH', work_channel, shard .. '\n' .. notices)
+    redis.pcall('PUBLISH', argv[10], argv[11] .. '\n' .. notices)
   end
-  if events ~= '' then
-    redis.pcall('PUBLISH', events_channel, events)
+  if argv[9] ~= '' then
+    redis.pcall('PUBLISH', argv[8], argv[9])
   end
+  call.argv, argv, reply = nil, nil, nil
 end
 
 -- The operation that only reads.

@@ -4,7 +4,7 @@ local heads = require('heads')
 local locks = require('session_lock')
 local queues = require('queues')
 
-local known, byte, char, sub, format = heads.known, string.byte, string.char, string.sub, string.format
+local byte, char, sub, format = string.byte, string.char, string.sub, string.format
 
 local claims = {}
 
@@ -13,11 +13,13 @@ local MAX_WITH_MESSAGES = 2
 -- Entries that no longer count are dropped for at most this many rounds.
 local MAX_ROUNDS = 4
 
-local micros, locked = format('%d', call.micros), 0
+local locked = 0
+call.at_end(function() locked = 0 end)
 
 -- Returns the sessions that it has locked, and how many more the caller could have had.
 local function serve(lane_name, count, rules, only_vital)
   local lane, claimed, any_left, passed_over = queues.lane(lane_name), {}, true, {}
+  local micros = lane.ready > 0 and format('%d', call.micros)
   for _ = 1, MAX_ROUNDS do
     if #claimed == count or lane.ready == 0 or not any_left then
       break
@@ -31,7 +33,7 @@ local function serve(lane_name, count, rules, only_vital)
     heads.fetch(names, 1, #names)
     for i = 1, #names do
       local name, entry = names[i], entries[i]
-      local head = known[name]
+      local head = heads.known[name]
       queues.unlist_vital(lane_name, entry)
       if #head >= heads.FRONT and sub(head, 5, 16) == sub(entry, 1, 12) then
         lane.ready = lane.ready - 1

@@ -5,14 +5,12 @@ local counters = {}
 
 local MAX_LANES = 256
 
-local tallies = {}
+local tallies, new_lanes = {}, 0
 
--- Counts changes that are written as "HASH/FIELD/AMOUNT;" each. Most in a batch are the same few.
+-- Counts changes that are written as "HASH FIELD AMOUNT " each. Most in a batch are the same few.
 function counters.tally(line, times)
   tallies[line] = (tallies[line] or 0) + times
 end
-
-local new_lanes = 0
 
 -- Says whether a lane that nobody configured may have work.
 function counters.has_room(lane)
@@ -25,17 +23,15 @@ function counters.has_room(lane)
 end
 
 call.at_end(function()
-  local sums = {}
-  for line, times in pairs(tallies) do
-    for counter, amount in string.gmatch(line, '([^;]+)/(%-?%d+);') do
-      sums[counter] = (sums[counter] or 0) + amount * times
+  if next(tallies) then
+    for line, times in pairs(tallies) do
+      for hash, field, amount in string.gmatch(times > 0 and line or '', '(%S+) (%S+) (%S+) ') do
+        if redis.call('HINCRBY', call.prefix .. hash, field, amount * times) == 0 then
+          redis.call('HDEL', call.prefix .. hash, field)
+        end
+      end
     end
-  end
-  for counter, sum in pairs(sums) do
-    local hash, field = string.match(counter, '^(%a+)/(.*)$')
-    if sum ~= 0 and redis.call('HINCRBY', call.prefix .. hash, field, sum) <= 0 then
-      redis.call('HDEL', call.prefix .. hash, field)
-    end
+    tallies, new_lanes = {}, 0
   end
 end)
 

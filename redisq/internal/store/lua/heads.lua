@@ -12,11 +12,10 @@ local call = require('call')
 
 local redis, byte, sub = redis, string.byte, string.sub
 
-local key = call.prefix .. 'heads'
-local write, flush = call.gather('HSET', key)
-local known = {}
+local write, flush = call.gather('HSET', 'heads')
 
-local heads = { FRONT = 50, known = known }
+local heads = { FRONT = 50, known = {} }
+call.at_end(function() heads.known = {} end)
 heads.IDLE, heads.READY, heads.CLAIMED, heads.HELD = byte('irch', 1, 4)
 heads.LOCKED = { [heads.CLAIMED] = true, [heads.HELD] = true }
 heads.OPEN, heads.RESERVED = byte('o!', 1, 2)
@@ -24,7 +23,7 @@ heads.OPEN, heads.RESERVED = byte('o!', 1, 2)
 -- Reads the heads of a part of a list. A session without one has the empty string.
 function heads.fetch(names, from, to)
   if to >= from then
-    local found = redis.call('HMGET', key, unpack(names, from, to))
+    local known, found = heads.known, redis.call('HMGET', call.prefix .. 'heads', unpack(names, from, to))
     for i = from, to do
       local name = names[i]
       known[name] = known[name] or found[i - from + 1] or ''
@@ -33,12 +32,12 @@ function heads.fetch(names, from, to)
 end
 
 function heads.set(name, head)
-  known[name] = head
+  heads.known[name] = head
   if head ~= '' then
     write(name, head)
   else
     flush()
-    redis.call('HDEL', key, name)
+    redis.call('HDEL', call.prefix .. 'heads', name)
   end
 end
 

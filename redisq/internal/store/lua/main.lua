@@ -8,7 +8,7 @@
 -- results of reads (see call.lua). A repeated call gets the same answers, and no results.
 local call = require('call')
 
-local redis, ARGV, unpack, byte = redis, ARGV, unpack, string.byte
+local redis, unpack, byte = redis, unpack, string.byte
 
 local operations, effects = {}, {}
 
@@ -19,21 +19,21 @@ local function resolve(verb)
   return operations[verb]
 end
 
-local function run_batch()
-  local answers, count, number, shape, at = { call.sequence }, 1, 1, call.shape, call.first_command
+local function run_batch(argv, sequence, shape)
+  local answers, count, number, at = { sequence }, 1, 1, call.first_command
   for i = 1, #shape do
-    local verb, last = ARGV[at], at + byte(shape, i) - 1
+    local verb, last = argv[at], at + byte(shape, i) - 1
     local operation = operations[verb]
     if operation == nil then
       operation = resolve(verb)
     end
     if operation then
       call.mode, call.operation = false, number
-      local answer, lines = operation(unpack(ARGV, at + 1, last))
+      local answer, lines = operation(unpack(argv, at + 1, last))
       count, number = count + 1, number + (lines or 1)
       answers[count] = answer or ''
     elseif call.mode then
-      local result = (effects[verb] or redis.pcall)(unpack(ARGV, effects[verb] and at + 1 or at, last))
+      local result = (effects[verb] or redis.pcall)(unpack(argv, effects[verb] and at + 1 or at, last))
       if call.mode == 'read' then
         call.attach(result)
       elseif call.failed(result) then
@@ -46,48 +46,36 @@ local function run_batch()
   return table.concat(answers, '\n')
 end
 
-local function remember(memory)
-  if call.kind == 'work' then -- a worker's memory must not be evicted; it goes when the worker is retired
-    redis.call('SET', call.memory_key, memory)
-  else
-    redis.call('SET', call.memory_key, memory, 'PX', call.memory_ms)
+return function(keys, argv)
+  local reply = call.begin(keys, argv)
+  local kind, format, id, sequence, memory_ms, settings_version, shape = unpack(argv, 1, 7)
+  local ledger = redis.call('HMGET', keys[1], 'format', 'migrating', 'settings_version')
+  if kind ~= 'setup' and (ledger[1] ~= format or ledger[2]) then
+    return redis.error_reply(ledger[2] and 'MIGRATING shard' or ledger[1] and 'FORMAT ' .. ledger[1] or 'EMPTY shard')
+  elseif kind == 'work' and not require('lease').admits(call.caller, sequence == '1') then
+    return redis.error_reply('FENCED the lease has run out')
   end
-end
-
--- Out of memory, Redis judges a script by its first write. Only sends open with one that can be refused.
-local function recall()
-  if call.kind == 'send' then
-    return redis.call('GETSET', call.memory_key, '') or ''
+  call.stale = (ledger[3] or '') ~= settings_version
+  if call.stale then
+    reply[3], reply[4] = ledger[3] or '', redis.call('HGET', keys[1], 'settings') or ''
   end
-  return redis.call('GETDEL', call.memory_key) or ''
-end
+  if kind == 'read' then
+    reply[1] = run_batch(argv, sequence, shape)
+    return reply
+  end
 
-local ledger = redis.call('HMGET', KEYS[1], 'format', 'migrating', 'settings_version')
-if call.kind ~= 'setup' and (ledger[1] ~= call.format or ledger[2]) then
-  return redis.error_reply(ledger[2] and 'MIGRATING shard' or ledger[1] and 'FORMAT ' .. ledger[1] or 'EMPTY shard')
-elseif call.kind == 'work' and not require('lease').admits(call.caller, call.sequence == '1') then
-  return redis.error_reply('FENCED the lease has run out')
-end
-local reply = call.reply
-call.stale = (ledger[3] or '') ~= call.settings_version
-if call.stale then
-  reply[3], reply[4] = ledger[3] or '', redis.call('HGET', KEYS[1], 'settings') or ''
-end
-
-if call.kind == 'read' then
-  reply[1] = run_batch()
+  -- Out of memory, Redis judges a script by its first write. Only sends open with one that can be refused.
+  local key = keys[2] .. 'call:' .. id
+  local memory = (kind == 'send' and redis.call('GETSET', key, '') or kind ~= 'send' and redis.call('GETDEL', key)) or ''
+  local step = sequence - (string.match(memory, '^%d+') or 0)
+  if step > 1 and kind == 'work' then
+    return redis.error_reply('FENCED Redis has lost writes that it acknowledged')
+  end
+  reply[1] = step > 0 and run_batch(argv, sequence, shape) or memory
+  if kind == 'work' then -- a worker's memory must not be evicted; it goes when the worker is retired
+    redis.call('SET', key, reply[1])
+  else -- a read or a set-up may run again, and writes only since WAIT covers no more than its connection's last write
+    redis.call('SET', key, (kind == 'send' or kind == 'control') and reply[1] or '', 'PX', memory_ms)
+  end
   return reply
 end
-local memory = recall()
-if call.kind == 'replicated-read' or call.kind == 'setup' then
-  remember('') -- WAIT covers only what precedes this connection's last write
-  reply[1] = run_batch()
-  return reply
-end
-local step = call.sequence - (string.match(memory, '^%d+') or 0)
-if step > 1 and call.kind == 'work' then
-  return redis.error_reply('FENCED Redis has lost writes that it acknowledged')
-end
-reply[1] = step > 0 and run_batch() or memory
-remember(reply[1])
-return reply

@@ -2,24 +2,23 @@
 -- A claim puts the session off until it lapses; the entry's count of attempts tells a live claim from a lapsed one.
 local call = require('call')
 
-local prefix, format = call.prefix, string.format
-local entries, pending = prefix .. 'outbox', prefix .. 'pending'
+local format = string.format
 
 local outbox = {}
 
 local function first_two(session, destination)
   local line = session .. ' ' .. destination
-  return redis.call('ZRANGEBYLEX', pending, '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', '0', '2')
+  return redis.call('ZRANGEBYLEX', call.prefix .. 'pending', '[' .. line .. ' ', '(' .. line .. '!', 'LIMIT', '0', '2')
 end
 
 function outbox.put_off(session, destination, ms)
-  redis.call('ZADD', prefix .. 'due:' .. destination, format('%d', call.now + ms), session)
+  redis.call('ZADD', call.prefix .. 'due:' .. destination, format('%d', call.now + ms), session)
 end
 
 -- Answers with the milliseconds until the next delivery is due, or 0. Attaches for each claimed entry its count of
 -- attempts, its place, the next place of its session, the entry, its trouble and its run's memo.
 function outbox.claim(destination, count, claim_ms)
-  local due = prefix .. 'due:' .. destination
+  local due, entries = call.prefix .. 'due:' .. destination, call.prefix .. 'outbox'
   for _, session in ipairs(redis.call('ZRANGEBYSCORE', due, '-inf', call.now_text, 'LIMIT', '0', count)) do
     local places = call.has_room() and first_two(session, destination)
     if places and places[1] then
@@ -37,6 +36,7 @@ end
 
 -- Guards the writes that follow with an entry's count of attempts, which is empty before the first.
 function outbox.guard(id, attempts)
+  local entries = call.prefix .. 'outbox'
   local current = redis.call('HEXISTS', entries, id) == 1 and (redis.call('HGET', entries, 'attempts ' .. id) or '')
   call.mode = current == attempts and 'write'
   return not call.mode and 'lapsed'
@@ -46,11 +46,11 @@ end
 function outbox.unqueue(place, is_claimed)
   local session, destination = string.match(place, '^(%S+) (%S+)')
   local places = first_two(session, destination)
-  if redis.call('ZREM', pending, place) == 1 and (is_claimed or places[1] == place) then
+  if redis.call('ZREM', call.prefix .. 'pending', place) == 1 and (is_claimed or places[1] == place) then
     if places[2] then
       outbox.put_off(session, destination, 0)
     else
-      redis.call('ZREM', prefix .. 'due:' .. destination, session)
+      redis.call('ZREM', call.prefix .. 'due:' .. destination, session)
     end
   end
 end
@@ -58,11 +58,11 @@ end
 function outbox.remove(place, is_claimed)
   local id = string.match(place, '%S+$')
   outbox.unqueue(place, is_claimed)
-  redis.call('HDEL', entries, id, 'attempts ' .. id, 'trouble ' .. id)
+  redis.call('HDEL', call.prefix .. 'outbox', id, 'attempts ' .. id, 'trouble ' .. id)
 end
 
 function outbox.withdraw(place)
-  if redis.call('HEXISTS', entries, 'attempts ' .. string.match(place, '%S+$')) == 0 then
+  if redis.call('HEXISTS', call.prefix .. 'outbox', 'attempts ' .. string.match(place, '%S+$')) == 0 then
     outbox.remove(place)
   end
 end

@@ -8,7 +8,7 @@
 -- An entry counts only while its session's head has the same ticket.
 local call = require('call')
 
-local redis, prefix, byte = redis, call.prefix, string.byte
+local redis, byte = redis, string.byte
 
 local queues = {}
 
@@ -21,7 +21,7 @@ local lanes = {}
 
 local function lane_of(name)
   if not lanes[name] then
-    local ready = tonumber(redis.call('HGET', prefix .. 'ready', name) or 0)
+    local ready = tonumber(redis.call('HGET', call.prefix .. 'ready', name) or 0)
     lanes[name] = { name = name, ready = ready, stored = ready, has_news = false, added = {} }
   end
   return lanes[name]
@@ -29,13 +29,13 @@ end
 queues.lane = lane_of
 
 local function queue_key(lane, queue)
-  return prefix .. 'ready:' .. lane .. '/' .. queue
+  return call.prefix .. 'ready:' .. lane .. '/' .. queue
 end
 
 local function flush(lane)
   for queue, entries in pairs(lane.added) do
     redis.call('RPUSH', queue_key(lane.name, queue), unpack(entries))
-    redis.call('ZADD', prefix .. 'queues:' .. lane.name, 'NX', queue == FIRST and 0 or call.micros, queue)
+    redis.call('ZADD', call.prefix .. 'queues:' .. lane.name, 'NX', queue == FIRST and 0 or call.micros, queue)
     lane.added[queue] = nil
   end
 end
@@ -50,7 +50,7 @@ function queues.add(name, queue, entry)
   entries[#entries + 1], lane.added[queue] = entry, entries
   lane.ready, lane.has_news = lane.ready + 1, lane.has_news or is_vital or lane.ready < ANNOUNCED
   if is_vital then
-    redis.call('RPUSH', prefix .. 'vital:' .. name, entry)
+    redis.call('RPUSH', call.prefix .. 'vital:' .. name, entry)
   end
 end
 
@@ -65,7 +65,7 @@ end
 
 function queues.unlist_vital(name, entry)
   if byte(entry) == VITAL then
-    unlist(prefix .. 'vital:' .. name, entry)
+    unlist(call.prefix .. 'vital:' .. name, entry)
   end
 end
 
@@ -74,7 +74,7 @@ function queues.remove(name, queue, entry)
   flush(lane)
   unlist(key, entry)
   if redis.call('EXISTS', key) == 0 then
-    redis.call('ZREM', prefix .. 'queues:' .. name, queue)
+    redis.call('ZREM', call.prefix .. 'queues:' .. name, queue)
   end
   queues.unlist_vital(name, entry)
   lane.ready = math.max(lane.ready - 1, 0)
@@ -84,7 +84,7 @@ end
 -- Returns them, the queue of each, and whether any is left.
 function queues.pop(lane, count)
   flush(lane)
-  local rotation, taken, origins, any_left = prefix .. 'queues:' .. lane.name, {}, {}, false
+  local rotation, taken, origins, any_left = call.prefix .. 'queues:' .. lane.name, {}, {}, false
   local names = redis.call('ZRANGE', rotation, '0', count)
   for i, queue in ipairs(names) do
     local before = #taken
@@ -111,20 +111,20 @@ end
 
 -- The same, of the vital entries alone. Their first entries stay behind, and no longer count.
 function queues.pop_vital(lane, count)
-  local entries = redis.call('LPOP', prefix .. 'vital:' .. lane.name, count) or {}
+  local entries = redis.call('LPOP', call.prefix .. 'vital:' .. lane.name, count) or {}
   return entries, {}, #entries == count
 end
 
 -- Gives "1" unless an entry, or its lane's count, has been lost. It may be further back than a search goes.
 function queues.has(lane, queue, entry)
   local key = queue_key(lane, queue)
-  return lane_of(lane).ready > 0 and redis.call('ZSCORE', prefix .. 'queues:' .. lane, queue)
+  return lane_of(lane).ready > 0 and redis.call('ZSCORE', call.prefix .. 'queues:' .. lane, queue)
     and (redis.call('LLEN', key) > MAX_SEARCH or redis.call('LPOS', key, entry)) and '1'
 end
 
 -- Gives the entry that will be served next.
 function queues.peek(lane)
-  local queue = redis.call('ZRANGE', prefix .. 'queues:' .. lane, '0', '0')[1]
+  local queue = redis.call('ZRANGE', call.prefix .. 'queues:' .. lane, '0', '0')[1]
   return queue and redis.call('LINDEX', queue_key(lane, queue), '0')
 end
 
@@ -132,13 +132,14 @@ call.at_end(function()
   for name, lane in pairs(lanes) do
     flush(lane)
     if lane.ready == 0 and lane.stored ~= 0 then
-      redis.call('HDEL', prefix .. 'ready', name)
+      redis.call('HDEL', call.prefix .. 'ready', name)
     elseif lane.ready ~= lane.stored then
-      redis.call('HSET', prefix .. 'ready', name, lane.ready)
+      redis.call('HSET', call.prefix .. 'ready', name, lane.ready)
     end
     if lane.has_news and lane.ready > 0 then
       call.notify(string.format('ready %s %d', name, lane.ready))
     end
+    lanes[name] = nil
   end
 end)
 

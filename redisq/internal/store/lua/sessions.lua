@@ -8,10 +8,9 @@ local heads = require('heads')
 local locks = require('session_lock')
 local queues = require('queues')
 
-local redis, pcall, ARGV, tonumber, byte, char, sub = redis, redis.pcall, ARGV, tonumber, string.byte, string.char, string.sub
-local prefix, now_text, failed, known, set = call.prefix, call.now_text, call.failed, heads.known, heads.set
+local redis, pcall, tonumber, byte, char, sub = redis, redis.pcall, tonumber, string.byte, string.char, string.sub
+local failed, set = call.failed, heads.set
 local FRONT, IDLE, READY, HELD, LOCKED, OPEN = heads.FRONT, heads.IDLE, heads.READY, heads.HELD, heads.LOCKED, heads.OPEN
-local inbox_of, records_of, log_of = prefix .. 'inbox:', prefix .. 'records:', prefix .. 'log:'
 
 local sessions = {}
 
@@ -19,13 +18,18 @@ local sessions = {}
 local MAX_UNSEEN, MAX_UNSEEN_KIB = 32, 200
 local RESERVATION_MS = 250
 
-local position, name = call.first_session - 1, ''
-heads.fetch(ARGV, call.first_session, call.first_command - 1)
+local position, name, terms_of, prefix, inbox_of, records_of
+call.at_end(function() position, terms_of = nil, nil end)
 
 local function next_head()
+  if not position then
+    position, terms_of, prefix = call.FIRST_SESSION - 1, {}, call.prefix
+    inbox_of, records_of = prefix .. 'inbox:', prefix .. 'records:'
+    heads.fetch(call.argv, call.FIRST_SESSION, call.first_command - 1)
+  end
   position = position + 1
-  name = ARGV[position]
-  return known[name]
+  name = call.argv[position]
+  return heads.known[name]
 end
 
 local unlink, flush_unlinks = call.gather('UNLINK')
@@ -33,8 +37,8 @@ local unlink, flush_unlinks = call.gather('UNLINK')
 -- Redis gives a new stream 4 KB, and a copy only what it needs. That pays for a session that will wait.
 function sessions.compact(lane, inbox)
   if queues.is_long(lane) then
-    redis.call('COPY', inbox, prefix .. 'scratch', 'REPLACE')
-    redis.call('RENAME', prefix .. 'scratch', inbox)
+    redis.call('COPY', inbox, call.prefix .. 'scratch', 'REPLACE')
+    redis.call('RENAME', call.prefix .. 'scratch', inbox)
   end
 end
 
@@ -56,7 +60,7 @@ function sessions.append(below, max_kib, rules, is_ad_hoc, lane, queue, ticket, 
     end
     if place and unseen <= MAX_UNSEEN and unseen_kib <= MAX_UNSEEN_KIB and count_high * 256 + count_low + unseen <= below
       and (kib_high * 256 + kib_middle) * 256 + kib_low + unseen_kib <= max_kib then
-      local records, inbox, stamp = records_of .. name, inbox_of .. name, now_text .. place .. char(48 + unseen)
+      local records, inbox, stamp = records_of .. name, inbox_of .. name, call.now_text .. place .. char(48 + unseen)
       if pcall('HSETNX', records, id, record .. stamp) == 1 then
         local failure = failed(pcall('XADD', inbox, (tonumber(sub(place, 1, 10)) or -99) + unseen, stamp, message))
         if failure then
@@ -95,7 +99,7 @@ local function reserve(head)
   end
   redis.call('HSET', prefix .. 'reservations', name, string.format('%d %s', call.now + RESERVATION_MS, call.caller))
   set(name, sub(head, 1, 3) .. char(heads.RESERVED) .. sub(head, 5))
-  return known[name]
+  return heads.known[name]
 end
 
 local function moved(head)
@@ -118,14 +122,12 @@ end
 
 -- Reads up to `count` chunks of the log. The list is counted from its end, whose number the head has.
 function sessions.read_log(first, count)
-  local from = first - (tonumber(sub(known[name], 33, 42)) or 0)
-  return from < 0 and redis.pcall('LRANGE', log_of .. name, from, math.min(from + count - 1, -1)) or {}
+  local from = first - (tonumber(sub(heads.known[name], 33, 42)) or 0)
+  return from < 0 and redis.pcall('LRANGE', prefix .. 'log:' .. name, from, math.min(from + count - 1, -1)) or {}
 end
 
-local terms_of = {}
-
 local function parse_terms(line)
-  local reserving, refill, lane, queue, tally = string.match(line, '^(%d) (%S*) (%S*) (%S*) (%S*)$')
+  local reserving, refill, lane, queue, tally = string.match(line, '^(%d) (%S*) (%S*) (%S*) (.*)$')
   terms_of[line] = { reserving = reserving == '1', refill = refill ~= '' and refill, lane = lane, queue = queue, tally = tally }
   return terms_of[line]
 end
@@ -134,8 +136,8 @@ end
 -- the inbox, sets a record, adds a chunk. New messages, each as its seq, stamp and content, are stored first, and
 -- without them nothing is. A key that something else has damaged stops no other write.
 function sessions.commit(expected, new, terms_line, removed, id, record, chunk, ...)
-  local head, terms = next_head(), terms_of[terms_line] or parse_terms(terms_line)
-  local status, access = byte(head, 3, 4)
+  local head = next_head()
+  local terms, status, access = terms_of[terms_line] or parse_terms(terms_line), byte(head, 3, 4)
   if sub(head, 1, FRONT) ~= expected or call.stale or access == heads.RESERVED and is_reserved_by_another(head) then
     return moved(terms.reserving and reserve(head) or head)
   end
@@ -166,7 +168,7 @@ function sessions.commit(expected, new, terms_line, removed, id, record, chunk, 
     pcall('XDEL', inbox_of .. name, removed)
   end
   local recorded = id ~= '' and pcall('HSET', records_of .. name, id, record)
-  local logged = chunk ~= '' and pcall('RPUSH', log_of .. name, chunk)
+  local logged = chunk ~= '' and pcall('RPUSH', prefix .. 'log:' .. name, chunk)
   local failure = failed(recorded) or failed(logged)
   call.mode = 'write'
   return failure and 'damaged ' .. failure

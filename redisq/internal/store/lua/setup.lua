@@ -5,15 +5,15 @@ local setup = {}
 
 -- Answers with the stored format, making it the caller's if there is none.
 function setup.shard()
-  redis.call('HSETNX', KEYS[1], 'format', call.format)
-  local format = redis.call('HGET', KEYS[1], 'format')
-  call.mode = format == call.format and 'write'
+  redis.call('HSETNX', call.ledger, 'format', call.argv[2])
+  local format = redis.call('HGET', call.ledger, 'format')
+  call.mode = format == call.argv[2] and 'write'
   return format
 end
 
 -- Guards the writes that follow with a field of the ledger.
 function setup.guard(field, expected)
-  call.mode = (redis.call('HGET', KEYS[1], field) or '') == expected and 'write'
+  call.mode = (redis.call('HGET', call.ledger, field) or '') == expected and 'write'
   return not call.mode and 'moved'
 end
 

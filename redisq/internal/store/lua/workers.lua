@@ -2,7 +2,7 @@
 local call = require('call')
 local lease = require('lease')
 
-local prefix, format = call.prefix, string.format
+local format = string.format
 
 local workers = {}
 
@@ -22,12 +22,13 @@ end
 -- expiry; the overdue workers; "LANE READY" for each lane; and a page of the caller's signals.
 function workers.heartbeat(lease_ms, profile)
   lease.extend(call.caller, lease_ms)
-  redis.call('HSET', prefix .. 'profiles', call.caller, profile)
-  local expiry = redis.call('HEXISTS', KEYS[1], 'rescan') == 1 and 1 or time_to_first(prefix .. 'expiry', '-inf')
+  redis.call('HSET', call.prefix .. 'profiles', call.caller, profile)
+  local leases, timers = call.prefix .. 'workers', call.prefix .. 'timers'
+  local expiry = redis.call('HEXISTS', call.ledger, 'rescan') == 1 and 1 or time_to_first(call.prefix .. 'expiry', '-inf')
   return table.concat({
-    format('%d %d %d', time_to_first(lease.index, '(' .. call.now_text), time_to_first(prefix .. 'timers', '-inf'), expiry),
-    table.concat(due(lease.index), ' '),
-    table.concat(redis.call('HGETALL', prefix .. 'ready'), ' '),
+    format('%d %d %d', time_to_first(leases, '(' .. call.now_text), time_to_first(timers, '-inf'), expiry),
+    table.concat(due(leases), ' '),
+    table.concat(redis.call('HGETALL', call.prefix .. 'ready'), ' '),
     table.concat(require('session_lock').take_signals(call.caller, PAGE), ' '),
   }, '\t')
 end
@@ -35,13 +36,11 @@ end
 -- Hands out the sessions that are due in "timers" or "expiry", and puts them off so that no other worker takes them too.
 -- Answers "MS_TO_NEXT SESSION...".
 function workers.due(index, put_off_ms)
-  local key = prefix .. index
+  local key = call.prefix .. index
   local names, later = due(key), format('%d', call.now + put_off_ms)
-  local put_off, flush = call.gather('ZADD', key)
   for _, name in ipairs(names) do
-    put_off(later, name)
+    redis.call('ZADD', key, later, name)
   end
-  flush()
   return format('%d ', time_to_first(key, '-inf')) .. table.concat(names, ' ')
 end
 
@@ -49,8 +48,8 @@ end
 function workers.retire(token)
   require('semaphore').release_all(token)
   require('session_lock').forget_holder(token)
-  redis.call('DEL', prefix .. 'call:' .. token, prefix .. 'call:' .. token .. '+')
-  redis.call('HDEL', prefix .. 'profiles', token)
+  redis.call('DEL', call.prefix .. 'call:' .. token, call.prefix .. 'call:' .. token .. '+')
+  redis.call('HDEL', call.prefix .. 'profiles', token)
   lease.forget(token)
 end
 
