@@ -107,7 +107,7 @@ func findCommand(text string, bot botName) (name, args string) {
 		if i > maxMention {
 			break
 		}
-		if isSlash(r) && mayPrecedeCommand(text[:i], bot) {
+		if (r == '/' || r >= utf8.RuneSelf) && isSlash(r) && mayPrecedeCommand(text[:i], bot) {
 			return cutCommand(text[i+utf8.RuneLen(r):], bot)
 		}
 	}

@@ -30,7 +30,8 @@ type start struct {
 	stop         string
 	hasOffers    bool
 	// age is how long ago the first attempt began.
-	age time.Duration
+	age   time.Duration
+	depth int
 }
 
 // begin works out the turn of a session that the worker has just claimed, and launches it.
@@ -49,7 +50,8 @@ func (w *worker) begin(caller *store.Caller, slot *slots.Lane, key string, depth
 				Kind: cmp.Or(TurnKind(run.Kind), TurnMessage), Waited: durationOf(run.Waited),
 				worker: w, caller: caller, slot: slot, failures: int(run.Failures),
 			}}
-			s.turn, s.steers = claimed.Inputs()
+			entries, inTurn := claimed.Inputs()
+			s.turn, s.steers = entries[:inTurn], entries[inTurn:]
 		},
 		Done: func(err error) {
 			if w.logFailure(key, err); err != nil || s.run == nil || !w.launch(s, depth) {
@@ -78,8 +80,29 @@ func (w *worker) launch(s start, depth int) bool {
 		earlier.stop(ErrFenced) // its session was deleted
 	}
 	r.heed(s.stop, s.hasOffers)
-	go r.attempt(s, depth)
+	s.depth = depth
+	select {
+	case w.spare <- s:
+	default:
+		go w.runAttempts(s)
+	}
 	return true
+}
+
+// maxSpare is how many goroutines wait for another attempt. A new one would have to grow its stack first.
+const maxSpare = 64
+
+func (w *worker) runAttempts(s start) {
+	for s.run != nil {
+		s.run.attempt(s)
+		if s = (start{}); w.spares.Add(1) <= maxSpare {
+			select {
+			case s = <-w.spare:
+			case <-w.ctx.Done():
+			}
+		}
+		w.spares.Add(-1)
+	}
 }
 
 var stopCauses = map[string]error{session.ReasonInterrupted: ErrInterrupted, session.ReasonStalled: ErrStalled}
@@ -95,7 +118,7 @@ func (r *Run) heed(stop string, hasOffers bool) {
 
 var errNotBegun = errors.New("the attempt ended before its handler began")
 
-func (r *Run) attempt(s start, depth int) {
+func (r *Run) attempt(s start) {
 	w := r.worker
 	if w.handingBack.Load() {
 		r.end(Reply{}, Postpone(errNotBegun, 0))
@@ -108,7 +131,7 @@ func (r *Run) attempt(s start, depth int) {
 	r.output.open(r.Messages, r.Steers)
 	if r.Waited > longWait {
 		w.queue.config.Logger.Info(fmt.Sprintf("queued for %dms", r.Waited.Milliseconds()),
-			"lane", r.Lane, "depth", depth, "session", r.Session, "run", r.ID)
+			"lane", r.Lane, "depth", s.depth, "session", r.Session, "run", r.ID)
 	}
 
 	timeLeft := cmp.Or(r.Messages[0].Timeout, w.queue.config.RunTimeout, defaultRunTimeout) - s.age
@@ -170,7 +193,7 @@ func (r *Run) end(reply Reply, err error) {
 	r.cancel(nil)
 
 	w, unsettled := r.worker, false
-	finish := &store.Change{Refill: w.slots.Refill(r.slot), Step: func(s *session.Session) {
+	finish := &store.Change{Refill: r.slot.Refill(), Step: func(s *session.Session) {
 		if r.holdsFence(s) {
 			s.Finish(outcome)
 		}

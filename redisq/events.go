@@ -110,7 +110,7 @@ type eventPage struct {
 var cursorPattern = regexp.MustCompile(`^(\d{1,14})-(?:(\d{1,14})-)?(m?)(\d{1,14})$`)
 
 func formatCursor(c session.Cursor) string {
-	text := strconv.AppendInt(make([]byte, 0, 32), c.At, 10)
+	text := strconv.AppendInt(make([]byte, 0, 64), c.At, 10)
 	text = append(strconv.AppendUint(append(text, '-'), c.Chunk, 10), '-')
 	if c.Seq != 0 {
 		return string(strconv.AppendUint(append(text, 'm'), c.Seq, 10))

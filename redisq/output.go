@@ -100,7 +100,9 @@ func (o *output) open(messages, steers []Message) {
 }
 
 func (o *output) addIDs(messages []Message) {
-	o.ids = append(o.ids, idsOf(messages[:min(len(messages), maxEventIDs-len(o.ids))])...)
+	for i := range min(len(messages), maxEventIDs-len(o.ids)) {
+		o.ids = append(o.ids, messages[i].ID)
+	}
 }
 
 // change applies f, and reports it as progress.

@@ -40,13 +40,16 @@ type worker struct {
 	forgivesUntil time.Time
 	// handingBack is set once the grace period is over.
 	handingBack atomic.Bool
+	// spare reaches the goroutines that wait for an attempt, and spares counts them.
+	spare  chan start
+	spares atomic.Int32
 
 	mu   sync.Mutex
 	runs map[string]*Run // by session
 }
 
 func newWorker(ctx context.Context, q *Queue, cfg WorkerConfig, handler Handler, lease *locks.Lease, started time.Time, afterOutage bool) *worker {
-	w := &worker{queue: q, config: cfg, handler: handler, lease: lease, started: started, runs: map[string]*Run{}}
+	w := &worker{queue: q, config: cfg, handler: handler, lease: lease, started: started, runs: map[string]*Run{}, spare: make(chan start)}
 	w.ctx, w.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	if afterOutage {
 		w.forgivesUntil = time.Now().Add(2 * cfg.Lease)

@@ -35,8 +35,7 @@ func (s *Session) claim(c Claim) {
 	run.Waited, run.FirstChunk = max(s.Clock-waitingSince, 0), s.openChunk()
 	s.enter(Running)
 
-	turn, steers := s.Inputs()
-	input := append(turn, steers...)
+	input, _ := s.Inputs()
 	if slices.ContainsFunc(input, func(e *Entry) bool { return e.Lost }) {
 		s.conclude(Failed, reasonUnreadable, nil)
 		return
@@ -88,23 +87,26 @@ func envelope(m *schema.Message) *schema.Message {
 	}
 }
 
-// Inputs returns the run's turn, and the steers that it has taken.
-func (s *Session) Inputs() (turn, steers []*Entry) {
-	for seq := range set(s.Run.Turn).all() {
-		turn = append(turn, s.entry(seq))
+// Inputs returns the run's turn and then the steers that it has taken, and how many of them are the turn.
+func (s *Session) Inputs() (entries []*Entry, inTurn int) {
+	run := s.Run
+	inTurn = set(run.Turn).len()
+	entries = make([]*Entry, 0, inTurn+len(run.Steers))
+	for seq := range set(run.Turn).all() {
+		entries = append(entries, s.entry(seq))
 	}
-	for _, seq := range s.Run.Steers {
-		if !set(s.Run.Copies).has(seq) || s.isWaiting(seq) {
-			steers = append(steers, s.entry(seq))
+	for _, seq := range run.Steers {
+		if !set(run.Copies).has(seq) || s.isWaiting(seq) {
+			entries = append(entries, s.entry(seq))
 		}
 	}
-	return turn, steers
+	return entries, inTurn
 }
 
 // members returns the messages whose final state the run decides, in the order in which it got them.
 func (s *Session) members() []*Entry {
-	turn, steers := s.Inputs()
-	return append(turn, slices.DeleteFunc(steers, func(e *Entry) bool { return set(s.Run.Copies).has(e.Seq) })...)
+	entries, _ := s.Inputs()
+	return slices.DeleteFunc(entries, func(e *Entry) bool { return set(s.Run.Copies).has(e.Seq) })
 }
 
 func (s *Session) isMember(seq uint64) bool {

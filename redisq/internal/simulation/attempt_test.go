@@ -40,7 +40,8 @@ func (k *worker) begin(l *link, pool *slots.Pool, slot *slots.Lane, key string) 
 				s.Touch()
 				return
 			}
-			turn, steers := s.Inputs()
+			entries, inTurn := s.Inputs()
+			turn, steers := entries[:inTurn:inTurn], entries[inTurn:]
 			a = &attempt{worker: k, link: l, pool: pool, slot: slot, key: key, taken: steers, stopped: run.Stop != "", started: started{
 				holder: k.name, shard: l.Shard.Index, lane: slot.Name, run: run.Id, fence: run.Fence, number: int(run.Attempt),
 				isSummary: run.Kind == session.TurnSummary, isStopped: run.Stop != "", turn: idsOf(turn), steers: idsOf(steers),
@@ -111,7 +112,7 @@ func (a *attempt) finish(o session.Outcome, handedBack ...*session.Entry) {
 	if o.State == session.Completed {
 		o.Reply = &schema.Reply{Segments: []string{"reply"}}
 	}
-	change := &store.Change{Refill: a.pool.Refill(a.slot)}
+	change := &store.Change{Refill: a.slot.Refill()}
 	a.step(change, func(s *session.Session) fact {
 		s.Finish(o)
 		return finished{a.fence, o.State, idsOf(handedBack)}

@@ -71,6 +71,7 @@ type Lane struct {
 	calls, holders int
 	// refilling says that the call which is leaving ends a run.
 	refilling bool
+	refill    func() string
 	// blocked says that the lane had no room when last asked.
 	blocked bool
 	// room is closed and replaced whenever the lane may have room.
@@ -107,6 +108,14 @@ func (p *Pool) lane(name string) *Lane {
 func (p *Pool) newLane(name string, home, concurrency int) *Lane {
 	lane := &Lane{Name: name, home: home, concurrency: concurrency, room: make(chan struct{}), shards: make([]share, len(p.config.Store.Shards))}
 	lane.retry.Ring = func() { p.NoteRoom(name) }
+	if p.hasOneShard() {
+		lane.refill = func() string {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			lane.refilling = true
+			return name
+		}
+	}
 	return lane
 }
 
@@ -196,17 +205,7 @@ func (p *Pool) Release(lane *Lane, unused bool) {
 }
 
 // Refill returns the [store.Change.Refill] for the end of a run, or nil if its slot must be released afterwards.
-func (p *Pool) Refill(lane *Lane) func() string {
-	if !p.hasOneShard() {
-		return nil
-	}
-	return func() string {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		lane.refilling = true
-		return lane.Name
-	}
-}
+func (l *Lane) Refill() func() string { return l.refill }
 
 // AddClaims adds this moment's trades and claims to a call that one of the callers is about to make.
 func (p *Pool) AddClaims(caller int, call *transport.Call) {
