@@ -53,7 +53,7 @@ func (*callCounter) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Pr
 
 func (c *callCounter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		if cmd.Name() == "evalsha" {
+		if cmd.Name() == "evalsha" || cmd.Name() == "fcall" {
 			c.calls.Add(1)
 		}
 		return next(ctx, cmd)

@@ -22,6 +22,8 @@ type rewriter struct {
 func (r *rewriter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
 		switch args := cmd.Args(); cmd.Name() {
+		case "function": // FUNCTION LOAD ends with the source
+			args[len(args)-1] = r.replacer.Replace(args[len(args)-1].(string))
 		case "eval":
 			source := args[1].(string)
 			rewritten := r.replacer.Replace(source)

@@ -28,7 +28,10 @@ func nextOffset(position uint64, got, asked int) uint64 {
 }
 
 // A scan may return a small hash whole, so those are listed by rank, in positions that have the bit byRank.
-const byRank = 1 << 61
+const (
+	smallHash = 512
+	byRank = 1 << 61
+)
 
 func hashFields(key, prefix string) Index {
 	prefix = escape(prefix)
@@ -45,12 +48,13 @@ func hashFields(key, prefix string) Index {
 			}
 			return fields, parseCursor(items[0]), nil
 		}
-		cursor := position
-		if position >= byRank {
-			cursor = 0
+		if position != 0 && position < byRank {
+			fields, next, err := scan(position, count)
+			return sessionRefs(fields), next, err
 		}
-		fields, next, err := scan(cursor, count)
-		if cursor != 0 || next != 0 || err != nil {
+		fields, next, err := scan(0, smallHash)
+		if next != 0 || err != nil {
+			fields, next, err = scan(0, count)
 			return sessionRefs(fields), next, err
 		}
 		slices.Sort(fields)
