@@ -42,17 +42,25 @@ func (p process) awaitWorker() {
 
 func TestWorkGoesOnWhenScriptsAreFlushedOrRedisRestarts(t *testing.T) {
 	t.Parallel()
-	top, runs := testredis.Single(t, testredis.Setup{AppendOnly: true}), new(ledger)
-	server, p := top.Nodes[0], processOn(t, top, mainLimit(8))
-	for range 2 {
-		processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, runs.handle)
+	for name, config := range map[string][]string{"with functions": nil, "without": {`rename-command FCALL ""`}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			top, runs := testredis.Single(t, testredis.Setup{AppendOnly: true, Config: config}), new(ledger)
+			server, p := top.Nodes[0], processOn(t, top, mainLimit(8))
+			for range 2 {
+				processOn(t, top, redisq.Config{}).work(redisq.WorkerConfig{}, runs.handle)
+			}
+			flush := func() {
+				server.Do("script", "flush")
+				server.Do("function", "flush")
+			}
+			restart := func() {
+				server.Kill()
+				server.Start()
+			}
+			p.underLoad(runs, flush, restart, flush, restart)
+		})
 	}
-	flush := func() { server.Do("script", "flush") }
-	restart := func() {
-		server.Kill()
-		server.Start()
-	}
-	p.underLoad(runs, flush, restart, flush, restart)
 }
 
 func TestAnOutageOfHalfTheLeaseCancelsNoRun(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -101,13 +102,13 @@ func (p process) endOneOff(session string, way int) error {
 }
 
 // storedItems counts keys and what is in them, since a shared hash can leak as well as the key space.
-// Keys with an expiry are left out: leases, and the few replies kept for a resent call.
+// Leases are left out, and the last answer that Redis keeps for each live caller.
 func storedItems(p process, client *redis.Client) (items int64) {
 	lengths := map[string]string{"hash": "hlen", "zset": "zcard", "set": "scard", "list": "llen", "stream": "xlen", "string": "exists"}
 	keys, err := client.Keys(p.ctx, "*").Result()
 	p.ok(err)
 	for _, key := range keys {
-		if client.PTTL(p.ctx, key).Val() == -1 {
+		if client.PTTL(p.ctx, key).Val() == -1 && !strings.Contains(key, ":call:") {
 			length, _ := client.Do(p.ctx, lengths[client.Type(p.ctx, key).Val()], key).Int64()
 			items += 1 + length
 		}

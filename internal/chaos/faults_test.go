@@ -87,6 +87,7 @@ func expireLease(f *fleet, random *rand.Rand) {
 func flushScripts(f *fleet, _ *rand.Rand) {
 	for _, master := range f.redis.Masters() {
 		master.Do("script", "flush")
+		master.Do("function", "flush")
 	}
 }
 
