@@ -30,7 +30,7 @@ func nextOffset(position uint64, got, asked int) uint64 {
 // A scan may return a small hash whole, so those are listed by rank, in positions that have the bit byRank.
 const (
 	smallHash = 512
-	byRank = 1 << 61
+	byRank    = 1 << 61
 )
 
 func hashFields(key, prefix string) Index {
