@@ -22,7 +22,7 @@ heads.OPEN, heads.RESERVED = byte('o!', 1, 2)
 
 -- Reads the heads of a part of a list. A session without one has the empty string.
 function heads.fetch(names, from, to)
-  if to >= from then
+  if to > from or to == from and not heads.known[names[from]] then
     local known, found = heads.known, redis.call('HMGET', call.prefix .. 'heads', unpack(names, from, to))
     for i = from, to do
       local name = names[i]

@@ -83,6 +83,11 @@ end
 -- Takes up to `count` entries, in equal shares from the queues that have waited longest.
 -- Returns them, the queue of each, and whether any is left.
 function queues.pop(lane, count)
+  local only, added = next(lane.added)
+  if only and #added == lane.ready and #added <= count then -- all that are ready joined in this call, and need not be stored
+    lane.added[only] = nil
+    return added, {}, false
+  end
   flush(lane)
   local rotation, taken, origins, any_left = call.prefix .. 'queues:' .. lane.name, {}, {}, false
   local names = redis.call('ZRANGE', rotation, '0', count)
