@@ -197,6 +197,7 @@ func (r *Run) end(reply Reply, err error) {
 		if r.holdsFence(s) {
 			s.Finish(outcome)
 		}
+		s.Flush() // a claim whose message has since been lost replays to no run, and only a commit unlocks it
 		unsettled = s.Unsettled()
 	}}
 	finish.Done = func(err error) {

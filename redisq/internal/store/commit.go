@@ -125,6 +125,9 @@ func (h *handle) commitTerms(c *commit) string {
 	line = append(append(append(append(append(line, ' '), joins.lane...), ' '), joins.queue...), ' ')
 	count := func(hash string, counts []session.Write[string, int]) {
 		for _, c := range counts {
+			if c.Key == "" {
+				continue // the lane of a lost message may be unknown
+			}
 			line = append(append(append(line, hash...), escape(c.Key)...), ' ')
 			line = append(strconv.AppendInt(line, int64(c.Value), 10), ' ')
 		}
